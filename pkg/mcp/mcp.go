@@ -1,0 +1,140 @@
+// Package mcp serves an engine's REST API to agents as two tools: `help` returns the manual, and `api` makes one
+// request. That request goes through the engine's real handlers, in process, so MCP can never do more than REST.
+package mcp
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"strconv"
+	"strings"
+
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/nicetry/engines/pkg/apierr"
+	"github.com/nicetry/engines/pkg/auth"
+	"github.com/nicetry/engines/pkg/page"
+	"github.com/nicetry/engines/pkg/wire"
+)
+
+// Options is what the tools need from their engine.
+type Options struct {
+	Name, Version string
+	Help          func() string
+	// API serves the requests of the `api` tool. Their context derives from the MCP request's.
+	API http.Handler
+}
+
+// Server is a stateless MCP endpoint.
+type Server struct {
+	api       http.Handler
+	transport http.Handler
+}
+
+// NewServer returns the endpoint of one engine.
+func NewServer(options Options) *Server {
+	s := &Server{api: options.API}
+	server := sdk.NewServer(&sdk.Implementation{Name: options.Name, Version: options.Version}, &sdk.ServerOptions{
+		Instructions: "Call help once to learn the routes, then call api.",
+		Capabilities: &sdk.ServerCapabilities{Tools: &sdk.ToolCapabilities{}},
+	})
+	server.AddTool(&sdk.Tool{
+		Name:        "help",
+		Description: "Return the manual of " + options.Name + ", with every route and field. Read it before calling api.",
+		InputSchema: json.RawMessage(`{"type":"object"}`),
+		Annotations: &sdk.ToolAnnotations{ReadOnlyHint: true},
+	}, func(context.Context, *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
+		return textResult(options.Help(), false), nil
+	})
+	server.AddTool(&sdk.Tool{
+		Name: "api",
+		Description: "Call one REST route of this tenant. The result is the status, then `next-cursor: <c>` if there are " +
+			"more rows (send it as query.cursor), then the JSON body.",
+		InputSchema: json.RawMessage(argumentsSchema),
+	}, s.callAPI)
+
+	s.transport = sdk.NewStreamableHTTPHandler(func(*http.Request) *sdk.Server { return server }, &sdk.StreamableHTTPOptions{
+		Stateless: true, JSONResponse: true,
+		// It would refuse a reverse proxy on the same host. Every request has a key, which a rebound page lacks.
+		DisableLocalhostProtection: true,
+		MaxRequestBodyBytes:        -1, // The engine has applied its own limit.
+	})
+	return s
+}
+
+// origin is the MCP request that a tool call came in.
+type origin struct {
+	request *http.Request
+	base    string
+}
+
+type originKey struct{}
+
+// Serve answers an authenticated MCP request. The paths given to `api` are taken as under base.
+func (s *Server) Serve(w http.ResponseWriter, request *http.Request, base string) {
+	// The answer is always JSON, so a client need not also accept the event stream that the SDK insists on.
+	request.Header.Set("Accept", "application/json, text/event-stream")
+	ctx := context.WithValue(request.Context(), originKey{}, origin{request: request, base: base})
+	s.transport.ServeHTTP(w, request.WithContext(ctx))
+}
+
+func (s *Server) callAPI(ctx context.Context, call *sdk.CallToolRequest) (result *sdk.CallToolResult, err error) {
+	defer func() { // The SDK would let a panic end the process.
+		if cause := recover(); cause != nil {
+			result, err = nil, fmt.Errorf("the response was cut short: %v", cause)
+		}
+	}()
+	from := ctx.Value(originKey{}).(origin)
+	requestID := auth.From(from.request.Context()).RequestID
+
+	request, err := from.newRequest(call.Params.Arguments)
+	if err != nil {
+		return refusalResult(err, requestID)
+	}
+	request.Header.Set(auth.HeaderRequestID, requestID)
+	response := &recorder{header: http.Header{}}
+	s.api.ServeHTTP(response, request)
+
+	var text strings.Builder
+	text.WriteString(strconv.Itoa(response.status))
+	if cursor := response.header.Get(page.NextCursorHeader); cursor != "" {
+		text.WriteString("\nnext-cursor: " + cursor)
+	}
+	if deprecation := response.header.Get("Deprecation"); deprecation != "" {
+		text.WriteString("\ndeprecation: " + deprecation)
+	}
+	if response.body.Len() > 0 {
+		text.WriteByte('\n')
+		text.Write(response.body.Bytes())
+	}
+	return textResult(text.String(), response.status >= http.StatusBadRequest), nil
+}
+
+// refusalResult reports bad arguments as the API would, so that an agent reads one kind of error.
+func refusalResult(err error, requestID string) (*sdk.CallToolResult, error) {
+	refusal, ok := errors.AsType[*apierr.Error](err)
+	if !ok {
+		return nil, err
+	}
+	refusal.RequestID = requestID
+	body, err := wire.Marshal(refusal)
+	return textResult(fmt.Sprintf("%d\n%s", refusal.Status, body), true), err
+}
+
+func textResult(text string, failed bool) *sdk.CallToolResult {
+	return &sdk.CallToolResult{Content: []sdk.Content{&sdk.TextContent{Text: text}}, IsError: failed}
+}
+
+// recorder is the response to a request that was made in process.
+type recorder struct {
+	status int
+	header http.Header
+	body   bytes.Buffer
+}
+
+func (r *recorder) Header() http.Header            { return r.header }
+func (r *recorder) WriteHeader(status int)         { r.status = status }
+func (r *recorder) Write(body []byte) (int, error) { return r.body.Write(body) }
