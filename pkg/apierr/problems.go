@@ -3,6 +3,7 @@ package apierr
 import (
 	"fmt"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -58,6 +59,13 @@ type Problems []Detail
 func (p *Problems) Add(path Path, code, format string, args ...any) {
 	if len(*p) < MaxDetails {
 		*p = append(*p, Detail{Path: path, Code: code, Message: path.String() + " " + fmt.Sprintf(format, args...)})
+	}
+}
+
+// Nest records the problems of a value that lies at the path.
+func (p *Problems) Nest(path Path, within []Detail) {
+	for _, detail := range within {
+		p.Add(slices.Concat(path, detail.Path), detail.Code, "%s", strings.TrimPrefix(detail.Message, detail.Path.String()+" "))
 	}
 }
 

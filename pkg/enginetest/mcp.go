@@ -43,6 +43,7 @@ type APICall struct {
 	Query          url.Values      `json:"query,omitempty"`
 	Body           json.RawMessage `json:"body,omitempty"`
 	IdempotencyKey string          `json:"idempotency_key,omitempty"`
+	IfMatch        string          `json:"if_match,omitempty"`
 }
 
 // CallAPI calls the `api` tool with an APICall or any other arguments, and reads its text back into a response.
@@ -57,7 +58,7 @@ func (c Client) CallAPI(session *sdk.ClientSession, arguments any) *Response {
 func (c Client) doOverMCP(method, target string, body io.Reader) *Response {
 	c.t.Helper()
 	path, query, _ := strings.Cut(target, "?")
-	call := APICall{Method: method, Path: path, IdempotencyKey: c.header.Get(idempotency.Header)}
+	call := APICall{Method: method, Path: path, IdempotencyKey: c.header.Get(idempotency.Header), IfMatch: c.header.Get("If-Match")}
 	var err error
 	call.Query, err = url.ParseQuery(query)
 	require.NoError(c.t, err)

@@ -94,7 +94,7 @@ func (p *Proxy) pipe(to io.WriteCloser, from io.Reader) {
 	for buffer := make([]byte, 32<<10); ; {
 		count, err := from.Read(buffer)
 		p.frozen.RLock()
-		p.frozen.RUnlock() //nolint:staticcheck,gocritic // passing through is all that the lock is for
+		p.frozen.RUnlock() //nolint:staticcheck // passing through is all that the lock is for
 		if _, writeErr := to.Write(buffer[:count]); err != nil || writeErr != nil {
 			return
 		}

@@ -26,7 +26,8 @@ const argumentsSchema = `{
 		"path": {"type": "string", "description": "The route without the tenant, as help lists it."},
 		"query": {"type": "object", "description": "Query parameters: strings, numbers, booleans, or arrays of them."},
 		"body": {"description": "The JSON body."},
-		"idempotency_key": {"type": "string", "description": "On a POST, makes a retry of this call safe for 24 hours."}
+		"idempotency_key": {"type": "string", "description": "On a POST, makes a retry of this call safe for 24 hours."},
+		"if_match": {"type": "string", "description": "Sent as If-Match, on the routes that help says take it."}
 	}
 }`
 
@@ -37,6 +38,7 @@ type arguments struct {
 	Query          map[string]jsontext.Value `json:"query"`
 	Body           jsontext.Value            `json:"body"`
 	IdempotencyKey string                    `json:"idempotency_key"`
+	IfMatch        string                    `json:"if_match"`
 }
 
 var methods = []string{http.MethodGet, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete}
@@ -67,6 +69,7 @@ func (o origin) newRequest(text []byte) (*http.Request, error) {
 	request.URL, request.RemoteAddr = target, o.request.RemoteAddr
 	request.Header.Set("Content-Type", "application/json")
 	request.Header.Set(auth.HeaderActor, o.request.Header.Get(auth.HeaderActor))
+	request.Header.Set("If-Match", args.IfMatch)
 	if args.IdempotencyKey != "" {
 		request.Header.Set(idempotency.Header, args.IdempotencyKey)
 	}
