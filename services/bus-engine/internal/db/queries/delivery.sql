@@ -1,0 +1,62 @@
+-- name: ListBacklogs :many
+-- The counts of the subscriptions in a range of tenants. They come from one snapshot, so they add up.
+WITH counts AS (
+    SELECT c.tenant_id, c.subscription_id, sum(c.pending) AS pending, sum(c.retrying) AS retrying, sum(c.delivered) AS delivered, sum(c.dead) AS dead
+    FROM (
+        SELECT * FROM tallies t WHERE t.tenant_id BETWEEN @first_tenant AND @last_tenant
+        UNION ALL
+        SELECT * FROM tally_changes t WHERE t.tenant_id BETWEEN @first_tenant AND @last_tenant
+    ) c
+    GROUP BY c.tenant_id, c.subscription_id
+)
+SELECT s.id, s.consumer, s.types_ever,
+       c.pending::bigint AS pending, c.retrying::bigint AS retrying, c.delivered::bigint AS delivered, c.dead::bigint AS dead,
+       coalesce(flying.positions, '{}')::bigint[] AS sending, flying.retries::bigint AS retries_sending,
+       -- Fresh rows were queued in the order of their positions, so the first is their oldest.
+       coalesce(CASE WHEN c.pending + c.retrying > 0 THEN least(
+           (SELECT q.queued_at FROM queue q
+            WHERE q.tenant_id = c.tenant_id AND q.subscription_id = c.subscription_id AND q.position > l.cursor AND q.lane IS NULL
+            ORDER BY q.position LIMIT 1),
+           (SELECT min(q.queued_at) FROM queue q WHERE q.tenant_id = c.tenant_id AND q.subscription_id = c.subscription_id AND q.lane IS NOT NULL)
+       ) END, '0001-01-01Z')::timestamptz AS oldest_queued_at
+FROM counts c
+CROSS JOIN LATERAL (SELECT * FROM subscriptions WHERE subscriptions.tenant_id = c.tenant_id AND subscriptions.id = c.subscription_id LIMIT 1) s
+CROSS JOIN LATERAL (SELECT * FROM leases WHERE leases.tenant_id = c.tenant_id AND leases.subscription_id = c.subscription_id LIMIT 1) l
+CROSS JOIN LATERAL (
+    SELECT array_agg(q.position) AS positions, count(*) FILTER (WHERE q.attempts > 0) AS retries
+    FROM unnest(CASE WHEN l.expires_at > now() THEN l.sending END) AS flight,
+    LATERAL (
+        SELECT queue.position, queue.attempts FROM queue
+        WHERE queue.tenant_id = c.tenant_id AND queue.subscription_id = c.subscription_id AND queue.position = flight LIMIT 1
+    ) q
+) flying;
+
+-- name: FoldTallies :exec
+-- One replica at a time, or two could lock the tallies in opposite orders.
+WITH folded AS (
+    DELETE FROM tally_changes WHERE (SELECT pg_try_advisory_xact_lock(4, 0)) RETURNING *
+), sums AS (
+    SELECT tenant_id, subscription_id, sum(pending) AS pending, sum(retrying) AS retrying, sum(delivered) AS delivered, sum(dead) AS dead
+    FROM folded GROUP BY tenant_id, subscription_id
+)
+UPDATE tallies t
+SET pending = t.pending + s.pending, retrying = t.retrying + s.retrying, delivered = t.delivered + s.delivered, dead = t.dead + s.dead
+FROM sums s WHERE t.tenant_id = s.tenant_id AND t.subscription_id = s.subscription_id;
+
+-- name: ListFailedAttempts :many
+SELECT attempt, at, duration_ms, status, error, response FROM failed_attempts
+WHERE tenant_id = @tenant_id AND subscription_id = @subscription_id AND position = @position AND run = @run
+ORDER BY at, attempt;
+
+-- name: FindLaneHead :one
+-- The subject's first unfinished delivery: its lane's head, unless a fresh row comes before that.
+SELECT q.position, q.run FROM queue q
+WHERE q.tenant_id = @tenant_id AND q.subscription_id = @subscription_id AND q.position = least(
+    (SELECT n.head FROM lanes n WHERE n.tenant_id = @tenant_id AND n.subscription_id = @subscription_id AND n.subject = @subject),
+    (SELECT e.position FROM events e
+     WHERE e.tenant_id = @tenant_id AND (e.subject, e.position) > (@subject, (
+               SELECT l.cursor FROM leases l WHERE l.tenant_id = @tenant_id AND l.subscription_id = @subscription_id))
+       AND e.subject <= @subject
+       AND (SELECT true FROM queue f WHERE f.tenant_id = @tenant_id AND f.subscription_id = @subscription_id AND f.position = e.position)
+     ORDER BY e.subject, e.position LIMIT 1)
+);

@@ -1,0 +1,51 @@
+-- name: GetSubscription :one
+SELECT * FROM subscriptions WHERE tenant_id = @tenant_id AND consumer = @consumer;
+
+-- name: ListSubscriptions :many
+-- An empty consumer is every consumer.
+SELECT * FROM subscriptions WHERE tenant_id = @tenant_id AND (@consumer::text = '' OR consumer = @consumer) ORDER BY consumer;
+
+-- name: ListSubscriptionsOfEngine :many
+SELECT * FROM subscriptions WHERE consumer = @consumer ORDER BY tenant_id;
+
+-- name: CreateSubscription :one
+WITH created AS (
+    INSERT INTO subscriptions (tenant_id, consumer, types, types_ever, filter, active, max_concurrency, secret, created_at, updated_at)
+    VALUES (@tenant_id, @consumer, @types, @types, @filter, @active, @max_concurrency, @secret, @now, @now)
+    RETURNING tenant_id, id
+), lease AS (
+    INSERT INTO leases (tenant_id, subscription_id, cursor)
+    SELECT c.tenant_id, c.id, (SELECT coalesce(max(position), 0) FROM events e WHERE e.tenant_id = @tenant_id) FROM created c
+), tally AS (
+    INSERT INTO tallies (tenant_id, subscription_id) SELECT c.tenant_id, c.id FROM created c
+)
+SELECT id FROM created;
+
+-- name: UpdateSubscription :exec
+UPDATE subscriptions
+SET types = @types, types_ever = ARRAY(SELECT DISTINCT unnest(types_ever || @types)), filter = @filter, active = @active,
+    max_concurrency = @max_concurrency, updated_at = @now
+WHERE tenant_id = @tenant_id AND id = @id;
+
+-- name: RotateSubscriptionSecret :one
+UPDATE subscriptions
+SET secret = @secret, previous_secret_until = sqlc.narg(previous_until), updated_at = @now,
+    previous_secret = CASE WHEN sqlc.narg(previous_until)::timestamptz IS NOT NULL THEN secret END
+WHERE tenant_id = @tenant_id AND consumer = @consumer
+RETURNING id;
+
+-- name: BumpRoutingVersion :exec
+UPDATE tenants SET routing_version = routing_version + 1 WHERE id = @tenant_id;
+
+-- name: DeleteDeliveries :exec
+WITH queued AS (DELETE FROM queue q WHERE q.tenant_id = @tenant_id AND q.subscription_id = @subscription_id),
+     parked AS (DELETE FROM lanes l WHERE l.tenant_id = @tenant_id AND l.subscription_id = @subscription_id),
+     failures AS (DELETE FROM failed_attempts a WHERE a.tenant_id = @tenant_id AND a.subscription_id = @subscription_id)
+DELETE FROM finished f WHERE f.tenant_id = @tenant_id AND f.subscription_id = @subscription_id;
+
+-- name: DeleteSubscription :exec
+DELETE FROM subscriptions WHERE tenant_id = @tenant_id AND id = @id;
+
+-- name: HasDeliveries :one
+SELECT (EXISTS (SELECT FROM queue q WHERE q.tenant_id = @tenant_id AND q.subscription_id = @subscription_id)
+     OR EXISTS (SELECT FROM finished f WHERE f.tenant_id = @tenant_id AND f.subscription_id = @subscription_id))::boolean;

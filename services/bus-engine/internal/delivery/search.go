@@ -1,0 +1,204 @@
+package delivery
+
+import (
+	"context"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/google/uuid"
+	"github.com/jackc/pgx/v5"
+
+	"github.com/nicetry/engines/pkg/event"
+	"github.com/nicetry/engines/pkg/pg"
+	"github.com/nicetry/engines/services/bus-engine/internal/db"
+	"github.com/nicetry/engines/services/bus-engine/internal/eventlog"
+	"github.com/nicetry/engines/services/bus-engine/internal/subscription"
+)
+
+// A subscription's deliveries lie on three shelves, each in publish order: unfinished, delivered and dead. A search
+// takes a page from each shelf that can match and merges them, in one statement, so that a delivery which changes
+// shelf meanwhile is seen once.
+//
+// Deliveries have no index by subject or type. For those filters a small shelf is read through, and for a large one
+// the search walks the events' index and looks each event up on the shelf.
+const smallShelf = 2000
+
+type search struct {
+	tenantID    uuid.UUID
+	backlogs    []db.ListBacklogsRow // The subscriptions to look in.
+	statuses    []Status             // Empty is all.
+	subject     string
+	types       []string // Nil is all.
+	first, last int64    // Positions, both included.
+	seen        *ID      // Only what follows it.
+	ascending   bool
+	limit       int
+}
+
+type shelf struct {
+	table, where, columns string
+	size                  int64
+}
+
+const (
+	unfinishedColumns = "d.attempts, d.last_status, d.last_error, d.created_at, NULL::boolean AS dead, coalesce(d.retry_at, d.queued_at) AS at, 0 AS duration_ms"
+	finishedColumns   = "d.attempts, d.last_status, d.last_error, d.created_at, d.dead, d.finished_at AS at, d.duration_ms"
+)
+
+// found is a row of the search's statement.
+type found struct {
+	Subscription, Position, Run int64
+	Attempts                    int32
+	LastStatus                  *int32
+	LastError                   *string
+	CreatedAt                   time.Time
+	Dead                        *bool     // Nil while it is unfinished.
+	At                          time.Time // When it finished, or is due.
+	DurationMs                  int32
+	EventID                     uuid.UUID
+	Type, Subject               string
+}
+
+func (s *Service) run(ctx context.Context, q search) ([]Delivery, error) {
+	args := pgx.NamedArgs{"tenant": q.tenantID, "subject": q.subject, "limit": q.limit}
+	var pages []string
+	for i, backlog := range q.backlogs {
+		suffix := strconv.Itoa(i)
+		types := q.typesOf(backlog)
+		if types != nil && len(types) == 0 {
+			continue
+		}
+		args["subscription"+suffix], args["types"+suffix], args["sending"+suffix] = backlog.ID, types, backlog.Sending
+		for _, shelf := range q.shelvesOf(backlog) {
+			pages = append(pages, "("+strings.ReplaceAll(q.pageOf(shelf), "#", suffix)+")")
+		}
+	}
+	if len(pages) == 0 {
+		return nil, nil
+	}
+	if q.seen != nil {
+		args["seen_position"], args["seen_subscription"], args["seen_run"] = q.seen.Position, q.seen.Subscription, q.seen.Run
+		if q.ascending {
+			q.first = max(q.first, q.seen.Position)
+		} else {
+			q.last = min(q.last, q.seen.Position)
+		}
+	}
+	args["first"], args["last"] = q.first, q.last
+
+	direction := eventlog.Direction(q.ascending)
+	order := " ORDER BY d.position" + direction + ", d.subscription_id" + direction + ", d.run" + direction
+	rows, err := pg.Select[found](ctx, s.Store.DB, `
+		SELECT d.*, e.id, e.type, e.subject
+		FROM (SELECT * FROM (`+strings.Join(pages, " UNION ALL ")+`) d`+order+` LIMIT @limit) d,
+		LATERAL (SELECT id, type, subject FROM events WHERE tenant_id = @tenant AND position = d.position LIMIT 1) e`+order, args)
+
+	deliveries := make([]Delivery, len(rows))
+	for i, row := range rows {
+		deliveries[i] = row.delivery(q.backlogs[slices.IndexFunc(q.backlogs, func(b db.ListBacklogsRow) bool { return b.ID == row.Subscription })])
+	}
+	return deliveries, err
+}
+
+// typesOf leaves out the types that the subscription never took, as looking for them would walk all their events.
+func (q search) typesOf(backlog db.ListBacklogsRow) []string {
+	ever := subscription.Patterns(backlog.TypesEver)
+	return slices.DeleteFunc(slices.Clone(q.types), func(eventType string) bool { return !event.MatchesAny(ever, eventType) })
+}
+
+func (q search) wants(status Status) bool {
+	return len(q.statuses) == 0 || slices.Contains(q.statuses, status)
+}
+
+// shelvesOf marks with # the arguments that are the subscription's own.
+func (q search) shelvesOf(b db.ListBacklogsRow) []shelf {
+	const sending, waiting = "d.position = ANY (@sending#)", " AND d.position <> ALL (@sending#)"
+	var shelves []shelf
+	for _, candidate := range []struct {
+		wanted bool
+		shelf
+	}{
+		{q.wants(Pending) && q.wants(Retrying), shelf{"queue", "true" + waiting, unfinishedColumns, b.Pending + b.Retrying}},
+		{q.wants(Pending) && !q.wants(Retrying), shelf{"queue", "d.attempts = 0" + waiting, unfinishedColumns, b.Pending + b.Retrying}},
+		{!q.wants(Pending) && q.wants(Retrying), shelf{"queue", "d.attempts > 0" + waiting, unfinishedColumns, b.Retrying}},
+		{q.wants(Delivering) && len(b.Sending) > 0, shelf{"queue", sending, unfinishedColumns, 0}},
+		{q.wants(Delivered), shelf{"finished", "d.dead = false", finishedColumns, b.Delivered}},
+		{q.wants(Dead), shelf{"finished", "d.dead = true", finishedColumns, b.Dead}},
+	} {
+		if candidate.wanted {
+			shelves = append(shelves, candidate.shelf)
+		}
+	}
+	return shelves
+}
+
+// pageOf is the SQL for the shelf's first matches.
+func (q search) pageOf(s shelf) string {
+	direction := eventlog.Direction(q.ascending)
+	onShelf := " FROM " + s.table + " d WHERE d.tenant_id = @tenant AND d.subscription_id = @subscription# AND " + s.where
+	rows := "SELECT d.subscription_id, d.position, d.run, " + s.columns + onShelf
+	if q.seen != nil {
+		follows := map[bool]string{true: ">", false: "<"}[q.ascending]
+		rows += " AND (d.position + 0, d.subscription_id, d.run) " + follows + " (@seen_position::bigint, @seen_subscription::bigint, @seen_run::bigint)"
+	}
+	byRun := "" // The queue has one row for each position, and its index no run.
+	if s.table == "finished" {
+		byRun = ", d.run" + direction
+	}
+
+	var matches []string
+	if q.subject != "" {
+		matches = append(matches, "e.subject = @subject")
+	}
+	if q.types != nil {
+		matches = append(matches, "e.type || '' = ANY (@types#)")
+	}
+	if len(matches) == 0 || s.size <= smallShelf || q.first == q.last {
+		if len(matches) > 0 {
+			rows += " AND (SELECT " + strings.Join(matches, " AND ") + " FROM events e WHERE e.tenant_id = @tenant AND e.position = d.position)"
+		}
+		return rows + " AND d.position BETWEEN @first AND @last ORDER BY d.position" + direction + byRun + " LIMIT @limit"
+	}
+
+	walk, filter := eventlog.Walk{Column: "type", Value: "wanted", Ascending: q.ascending}, ""
+	if q.subject != "" {
+		walk.Column, walk.Value = "subject", "@subject"
+		if q.types != nil {
+			filter = " AND " + matches[1]
+		}
+	}
+	// The walk keeps to the stretch of the log that the shelf covers.
+	after := "greatest(@first, (SELECT min(d.position)" + onShelf + ")) - 1"
+	last := "least(@last, (SELECT max(d.position)" + onShelf + "))"
+	// The limit counts events, each with all its deliveries, since the runs of one event come in no order.
+	events := "SELECT e.position FROM events e WHERE " + walk.Where(after, last) + filter +
+		" AND (SELECT true FROM (" + rows + " AND d.position = e.position LIMIT 1) d) ORDER BY " + walk.Order() + " LIMIT @limit"
+	if q.subject == "" {
+		events = "SELECT e.position FROM unnest(@types#::text[]) AS wanted, LATERAL (" + events + ") e ORDER BY e.position" + direction + " LIMIT @limit"
+	}
+	return "SELECT d.* FROM (" + events + ") e, LATERAL (" + rows + " AND d.position = e.position OFFSET 0) d"
+}
+
+func (row found) delivery(backlog db.ListBacklogsRow) Delivery {
+	d := Delivery{
+		ID:      ID{Subscription: row.Subscription, Position: row.Position, Run: row.Run},
+		EventID: eventlog.ID(row.EventID), Consumer: backlog.Consumer, Type: row.Type, Subject: row.Subject,
+		Attempts: row.Attempts, Replay: row.Run != 0, LastStatus: row.LastStatus, LastError: row.LastError, CreatedAt: row.CreatedAt,
+		lastDuration: time.Duration(row.DurationMs) * time.Millisecond,
+	}
+	switch {
+	case row.Dead != nil && *row.Dead:
+		d.Status = Dead
+	case row.Dead != nil:
+		d.Status, d.DeliveredAt = Delivered, &row.At
+	case slices.Contains(backlog.Sending, row.Position):
+		d.Status = Delivering
+	case row.Attempts > 0:
+		d.Status, d.NextAttemptAt = Retrying, &row.At
+	default:
+		d.Status, d.NextAttemptAt = Pending, &row.At
+	}
+	return d
+}
