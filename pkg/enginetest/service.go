@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"maps"
 	"net"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -132,6 +133,17 @@ func (s *Service) Logs() string {
 	s.log.mu.Lock()
 	defer s.log.mu.Unlock()
 	return s.log.text.String()
+}
+
+// Metric is the value of one series of /metrics, named as it is written there.
+func (s *Service) Metric(series string) float64 {
+	s.t.Helper()
+	_, rest, found := strings.Cut(s.Admin.Get("/metrics").Body, "\n"+series+" ")
+	require.True(s.t, found, "there is no metric %s", series)
+	text, _, _ := strings.Cut(rest, "\n")
+	value, err := strconv.ParseFloat(text, 64)
+	require.NoError(s.t, err)
+	return value
 }
 
 // AssertHidden checks that none of the secrets is in the database or the log, as it is or in hex.

@@ -15,11 +15,10 @@ SELECT q.position, q.run FROM queue q
 WHERE q.tenant_id = $1 AND q.subscription_id = $2 AND q.position = least(
     (SELECT n.head FROM lanes n WHERE n.tenant_id = $1 AND n.subscription_id = $2 AND n.subject = $3),
     (SELECT e.position FROM events e
-     WHERE e.tenant_id = $1 AND (e.subject, e.position) > ($3, (
-               SELECT l.cursor FROM leases l WHERE l.tenant_id = $1 AND l.subscription_id = $2))
-       AND e.subject <= $3
+     WHERE e.tenant_id = $1 AND e.subject = $3
+       AND e.position + 0 > (SELECT l.cursor FROM leases l WHERE l.tenant_id = $1 AND l.subscription_id = $2)
        AND (SELECT true FROM queue f WHERE f.tenant_id = $1 AND f.subscription_id = $2 AND f.position = e.position)
-     ORDER BY e.subject, e.position LIMIT 1)
+     ORDER BY e.position + 0 LIMIT 1)
 )
 `
 

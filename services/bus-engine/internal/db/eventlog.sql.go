@@ -82,9 +82,14 @@ WITH previous AS (
     SELECT e.position, e.time FROM events e
     WHERE e.tenant_id = $1 AND e.position > (SELECT last_position FROM previous)
     ORDER BY e.position LIMIT $2::bigint
+), gaps AS (
+    SELECT tstzrange(before, time, '()') AS gap FROM (SELECT lag(time) OVER (ORDER BY time) AS before, time FROM run) neighbours
+    WHERE time - before > interval '1 second' ORDER BY time - before DESC LIMIT 24
 )
-INSERT INTO event_spans (tenant_id, after_position, last_position, earliest, latest)
-SELECT $1, (SELECT last_position FROM previous), max(position), min(time), max(time) FROM run HAVING count(*) = $2::bigint
+INSERT INTO event_spans (tenant_id, after_position, last_position, times)
+SELECT $1, (SELECT last_position FROM previous), max(position),
+       multirange(tstzrange(min(time), max(time), '[]')) - (SELECT coalesce(range_agg(gap), '{}') FROM gaps)
+FROM run HAVING count(*) = $2::bigint
 ON CONFLICT DO NOTHING
 RETURNING last_position
 `
@@ -94,7 +99,8 @@ type CloseSpanParams struct {
 	Size     int64
 }
 
-// Summarises the next run of events, if there are enough for one.
+// Summarises the next run of events, if there are enough for one. The widest gaps are cut out of its times, so that a
+// few late events do not make it match every search in between.
 func (q *Queries) CloseSpan(ctx context.Context, arg CloseSpanParams) (int64, error) {
 	row := q.db.QueryRow(ctx, closeSpan, arg.TenantID, arg.Size)
 	var last_position int64
@@ -153,7 +159,7 @@ SELECT lower(stretch)::bigint AS after_position, upper(stretch)::bigint AS last_
 FROM (
     SELECT unnest(range_agg(span)) AS stretch FROM (
         SELECT int8range(s.after_position, s.last_position) AS span FROM event_spans s
-        WHERE s.tenant_id = $1 AND s.latest >= $2 AND s.earliest < $3
+        WHERE s.tenant_id = $1 AND s.times && tstzrange($2::timestamptz, $3::timestamptz)
         UNION ALL
         SELECT int8range(coalesce((
             SELECT s.last_position FROM event_spans s WHERE s.tenant_id = $1 ORDER BY s.after_position DESC LIMIT 1

@@ -162,23 +162,18 @@ func (q search) pageOf(s shelf) string {
 		return rows + " AND d.position BETWEEN @first AND @last ORDER BY d.position" + direction + byRun + " LIMIT @limit"
 	}
 
-	walk, filter := eventlog.Walk{Column: "type", Value: "wanted", Ascending: q.ascending}, ""
-	if q.subject != "" {
-		walk.Column, walk.Value = "subject", "@subject"
-		if q.types != nil {
-			filter = " AND " + matches[1]
-		}
+	// The walk keeps to the stretch of the log that the shelf covers. Its limit counts events, each of which brings
+	// all its deliveries.
+	walk := eventlog.Walk{
+		Columns: "e.position", Ascending: q.ascending, BySubject: q.subject != "",
+		After:  "greatest(@first, (SELECT min(d.position)" + onShelf + ")) - 1",
+		Last:   "least(@last, (SELECT max(d.position)" + onShelf + "))",
+		Filter: "(SELECT true FROM (" + rows + " AND d.position = e.position LIMIT 1) d)",
 	}
-	// The walk keeps to the stretch of the log that the shelf covers.
-	after := "greatest(@first, (SELECT min(d.position)" + onShelf + ")) - 1"
-	last := "least(@last, (SELECT max(d.position)" + onShelf + "))"
-	// The limit counts events, each with all its deliveries, since the runs of one event come in no order.
-	events := "SELECT e.position FROM events e WHERE " + walk.Where(after, last) + filter +
-		" AND (SELECT true FROM (" + rows + " AND d.position = e.position LIMIT 1) d) ORDER BY " + walk.Order() + " LIMIT @limit"
-	if q.subject == "" {
-		events = "SELECT e.position FROM unnest(@types#::text[]) AS wanted, LATERAL (" + events + ") e ORDER BY e.position" + direction + " LIMIT @limit"
+	if q.types != nil {
+		walk.Types = "@types#"
 	}
-	return "SELECT d.* FROM (" + events + ") e, LATERAL (" + rows + " AND d.position = e.position OFFSET 0) d"
+	return "SELECT d.* FROM (" + walk.SQL() + ") e, LATERAL (" + rows + " AND d.position = e.position OFFSET 0) d"
 }
 
 func (row found) delivery(backlog db.ListBacklogsRow) Delivery {

@@ -18,6 +18,8 @@ import (
 	"time"
 
 	"github.com/google/uuid"
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
 	"golang.org/x/sync/semaphore"
 
 	"github.com/nicetry/engines/pkg/engine"
@@ -65,6 +67,9 @@ func New(e *engine.Engine, store *db.Store, schedule worker.Schedule) *Dispatche
 		metrics: newMetrics(e.Metrics), loads: semaphore.NewWeighted(loadBudget), replica: uuid.New(),
 		claimDue: worker.NewSignal(), owners: map[int64]*owner{}, unowned: map[int64]news{},
 	}
+	promauto.With(e.Metrics).NewGaugeFunc(prometheus.GaugeOpts{
+		Name: "bus_owned_subscriptions", Help: "Subscriptions whose deliveries this replica is sending.",
+	}, func() float64 { return float64(d.ownerCount.Load()) })
 	e.Go(d.run)
 	e.Go(func(ctx context.Context) { store.DB.Listen(ctx, channel, d.receive) })
 	return d

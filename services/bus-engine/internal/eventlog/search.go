@@ -2,6 +2,7 @@ package eventlog
 
 import (
 	"context"
+	"fmt"
 	"math"
 	"slices"
 	"time"
@@ -80,48 +81,48 @@ func (l *Log) Find(ctx context.Context, search Search, limit int) ([]Hit, error)
 }
 
 func (s Search) sql() string {
-	walk := Walk{Ascending: s.Ascending}
-	where := " AND e.time >= @since AND e.time < @until"
+	walk := Walk{
+		Columns: "e.position, e.type, octet_length(e.envelope)", After: "@after", Last: "@last", Ascending: s.Ascending,
+		Filter: "e.time >= @since AND e.time < @until", BySubject: s.Subject != "", Exhaustive: s.Exhaustive,
+	}
+	if s.Types != nil {
+		walk.Types = "@types"
+	}
+	return walk.SQL()
+}
+
+// Walk is a query for the first @limit events of @tenant, as e, in publish order. Its strings are constant SQL.
+type Walk struct {
+	Columns     string // They include e.position.
+	After, Last string // The positions: (After, Last].
+	Filter      string
+	BySubject   bool   // Only the events of @subject.
+	Types       string // If set, only the events whose type is in this array.
+	Ascending   bool
+	Exhaustive  bool // As in Search.
+}
+
+// SQL follows the subject's index if there is a subject. Otherwise it follows the index of each type, and merges them.
+func (w Walk) SQL() string {
+	direction, position, where := Direction(w.Ascending), "e.position + 0", w.Filter
+	byType := w.Types != "" && !w.BySubject && !w.Exhaustive
 	switch {
-	case s.Subject != "":
-		walk.Column, walk.Value = "subject", "@subject"
-	case s.Types != nil && !s.Exhaustive:
-		walk.Column, walk.Value = "type", "wanted"
+	case w.BySubject:
+		where += " AND e.subject = @subject"
+	case byType:
+		where += " AND e.type = wanted"
+	default:
+		position = "e.position"
 	}
-	if s.Types != nil && walk.Column != "type" {
-		where += " AND e.type || '' = ANY (@types)" // Spelled so that it is only ever a filter.
+	if w.Types != "" && !byType {
+		where += " AND e.type || '' = ANY (" + w.Types + ")" // Spelled so that it is only ever a filter.
 	}
-	sql := "SELECT e.position, e.type, octet_length(e.envelope) FROM events e WHERE " + walk.Where("@after", "@last") + where +
-		" ORDER BY " + walk.Order() + " LIMIT @limit"
-	if walk.Column == "type" {
-		sql = "SELECT e.* FROM unnest(@types::text[]) AS wanted, LATERAL (" + sql + ") e ORDER BY " + Walk{Ascending: s.Ascending}.Order() + " LIMIT @limit"
+	sql := fmt.Sprintf("SELECT %s FROM events e WHERE e.tenant_id = @tenant AND %[2]s > %[3]s AND %[2]s <= %[4]s AND %[5]s ORDER BY %[2]s%[6]s LIMIT @limit",
+		w.Columns, position, w.After, w.Last, where, direction)
+	if byType {
+		sql = fmt.Sprintf("SELECT e.* FROM unnest(%s::text[]) AS wanted, LATERAL (%s) e ORDER BY e.position%s LIMIT @limit", w.Types, sql, direction)
 	}
 	return sql
-}
-
-// Walk is SQL that reads the events, as e, of @tenant in publish order: all of them, or those with one value in an
-// indexed column. It is spelled with ranges so that only that column's index can serve it, whatever the statistics say.
-type Walk struct {
-	Column, Value string
-	Ascending     bool
-}
-
-// Where selects the positions in (after, last].
-func (w Walk) Where(after, last string) string {
-	if w.Column == "" {
-		return "e.tenant_id = @tenant AND e.position > " + after + " AND e.position <= " + last
-	}
-	key := "(e." + w.Column + ", e.position)"
-	return "e.tenant_id = @tenant AND " + key + " > (" + w.Value + ", " + after + ") AND " + key + " <= (" + w.Value + ", " + last + ")"
-}
-
-// Order is the matching ORDER BY list.
-func (w Walk) Order() string {
-	direction := Direction(w.Ascending)
-	if w.Column == "" {
-		return "e.position" + direction
-	}
-	return "e." + w.Column + direction + ", e.position" + direction
 }
 
 // Direction is the SQL for an order, with a space before it.

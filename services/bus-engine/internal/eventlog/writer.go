@@ -20,7 +20,7 @@ const (
 	groupBytes  = 4 << 20
 	// commitTimeout ends a commit that belongs to no one request.
 	commitTimeout = 30 * time.Second
-	spanSize      = 2048
+	spanSize      = 1024
 )
 
 // writer appends one tenant's events. Publishes that arrive while it is committing go together in the next commit,

@@ -24,17 +24,18 @@ CREATE TABLE events (
 ALTER TABLE events ALTER envelope SET STORAGE EXTERNAL;
 
 CREATE UNIQUE INDEX events_by_id ON events (tenant_id, id) WHERE id IS NOT NULL;
-CREATE INDEX events_by_subject ON events (tenant_id, subject, position) WHERE subject IS NOT NULL;
-CREATE INDEX events_by_type ON events (tenant_id, type, position) WHERE type IS NOT NULL;
+-- A query that orders by position + 0 can only use these. By position it could also filter the primary key, which the
+-- planner prefers whenever it takes a rare subject or type for a common one.
+CREATE INDEX events_by_subject ON events (tenant_id, subject, (position + 0)) WHERE subject IS NOT NULL;
+CREATE INDEX events_by_type ON events (tenant_id, type, (position + 0)) WHERE type IS NOT NULL;
 
 -- The times found in each run of a tenant's events. A search by time reads only the runs that can match, and in
 -- publish order, which an index on time could not give.
 CREATE TABLE event_spans (
-    tenant_id      uuid        NOT NULL,
-    after_position bigint      NOT NULL,
-    last_position  bigint      NOT NULL,
-    earliest       timestamptz NOT NULL,
-    latest         timestamptz NOT NULL,
+    tenant_id      uuid           NOT NULL,
+    after_position bigint         NOT NULL,
+    last_position  bigint         NOT NULL,
+    times          tstzmultirange NOT NULL,
     PRIMARY KEY (tenant_id, after_position)
 );
 

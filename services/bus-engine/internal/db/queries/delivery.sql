@@ -54,9 +54,8 @@ SELECT q.position, q.run FROM queue q
 WHERE q.tenant_id = @tenant_id AND q.subscription_id = @subscription_id AND q.position = least(
     (SELECT n.head FROM lanes n WHERE n.tenant_id = @tenant_id AND n.subscription_id = @subscription_id AND n.subject = @subject),
     (SELECT e.position FROM events e
-     WHERE e.tenant_id = @tenant_id AND (e.subject, e.position) > (@subject, (
-               SELECT l.cursor FROM leases l WHERE l.tenant_id = @tenant_id AND l.subscription_id = @subscription_id))
-       AND e.subject <= @subject
+     WHERE e.tenant_id = @tenant_id AND e.subject = @subject
+       AND e.position + 0 > (SELECT l.cursor FROM leases l WHERE l.tenant_id = @tenant_id AND l.subscription_id = @subscription_id)
        AND (SELECT true FROM queue f WHERE f.tenant_id = @tenant_id AND f.subscription_id = @subscription_id AND f.position = e.position)
-     ORDER BY e.subject, e.position LIMIT 1)
+     ORDER BY e.position + 0 LIMIT 1)
 );

@@ -49,7 +49,8 @@ WITH RECURSIVE hop AS (
 SELECT type::text FROM hop WHERE type IS NOT NULL;
 
 -- name: CloseSpan :one
--- Summarises the next run of events, if there are enough for one.
+-- Summarises the next run of events, if there are enough for one. The widest gaps are cut out of its times, so that a
+-- few late events do not make it match every search in between.
 WITH previous AS (
     SELECT coalesce((
         SELECT s.last_position FROM event_spans s WHERE s.tenant_id = @tenant_id ORDER BY s.after_position DESC LIMIT 1
@@ -58,9 +59,14 @@ WITH previous AS (
     SELECT e.position, e.time FROM events e
     WHERE e.tenant_id = @tenant_id AND e.position > (SELECT last_position FROM previous)
     ORDER BY e.position LIMIT @size::bigint
+), gaps AS (
+    SELECT tstzrange(before, time, '()') AS gap FROM (SELECT lag(time) OVER (ORDER BY time) AS before, time FROM run) neighbours
+    WHERE time - before > interval '1 second' ORDER BY time - before DESC LIMIT 24
 )
-INSERT INTO event_spans (tenant_id, after_position, last_position, earliest, latest)
-SELECT @tenant_id, (SELECT last_position FROM previous), max(position), min(time), max(time) FROM run HAVING count(*) = @size::bigint
+INSERT INTO event_spans (tenant_id, after_position, last_position, times)
+SELECT @tenant_id, (SELECT last_position FROM previous), max(position),
+       multirange(tstzrange(min(time), max(time), '[]')) - (SELECT coalesce(range_agg(gap), '{}') FROM gaps)
+FROM run HAVING count(*) = @size::bigint
 ON CONFLICT DO NOTHING
 RETURNING last_position;
 
@@ -71,7 +77,7 @@ SELECT lower(stretch)::bigint AS after_position, upper(stretch)::bigint AS last_
 FROM (
     SELECT unnest(range_agg(span)) AS stretch FROM (
         SELECT int8range(s.after_position, s.last_position) AS span FROM event_spans s
-        WHERE s.tenant_id = @tenant_id AND s.latest >= @since AND s.earliest < @until
+        WHERE s.tenant_id = @tenant_id AND s.times && tstzrange(@since::timestamptz, @until::timestamptz)
         UNION ALL
         SELECT int8range(coalesce((
             SELECT s.last_position FROM event_spans s WHERE s.tenant_id = @tenant_id ORDER BY s.after_position DESC LIMIT 1
