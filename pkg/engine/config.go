@@ -18,7 +18,7 @@ import (
 
 // Config is the settings that every engine has. An engine embeds it in its own.
 type Config struct {
-	DatabaseURL    string          `env:"DATABASE_URL,notEmpty" doc:"Postgres 15 or later. pool_max_conns in it sets the pool's size (16)."`
+	DatabaseURL    string          `env:"DATABASE_URL,notEmpty" doc:"Postgres 15 or later. In it, pool_max_conns (16) sizes the pool, and connect_timeout (1.5 s) is how long a silence counts as an outage."`
 	AdminKeys      AdminKeys       `env:"ADMIN_API_KEY,notEmpty" doc:"At least 24 characters. A comma-separated list allows rotation."`
 	Keyring        secret.Keyring  `env:"ENCRYPTION_KEY,notEmpty" doc:"32 bytes in base64. In a comma-separated list the first seals and all open."`
 	Host           string          `env:"HOST" doc:"The address to listen on. Empty is every interface."`

@@ -125,6 +125,7 @@ func Open(ctx context.Context, spec Spec, config Config, options Options) (*Engi
 		spec: spec, config: config, api: newDocument(spec), limits: newRateLimits(config),
 	}
 	e.Idempotency = idempotency.New(db, e.Keyring, e.Now)
+	e.Go(db.Watch)
 	e.Sweep("idempotency records", e.Idempotency.Sweep)
 	e.setUpMetrics()
 	e.setUpRouter()

@@ -3,12 +3,15 @@ package engine_test
 import (
 	"context"
 	"errors"
+	"io"
 	"maps"
+	"net"
 	"net/http"
 	"net/url"
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -148,4 +151,32 @@ func TestTheRoutesWithoutATenant(t *testing.T) {
 	old.OverMCP().Get("/other/notes").Expect(http.StatusForbidden)
 	old.OverMCP().With("X-Admin-Api-Key", enginetest.AdminKey).Get("/metrics").Expect(http.StatusForbidden)
 	service.Public.Get("/notes").Expect(http.StatusUnauthorized)
+}
+
+func TestADatabaseThatGoesSilentIsA503(t *testing.T) {
+	t.Parallel()
+	proxy := enginetest.NewProxy(t, enginetest.WithParameter(t, enginetest.Database(t), "connect_timeout", "3"))
+	service := start(t, enginetest.Env{"DATABASE_URL": proxy.URL})
+	acme := service.Tenant("acme", newTenant(service, "acme"))
+	acme.Get("/notes").Expect(http.StatusOK)
+
+	thaw := proxy.Freeze()
+	defer thaw()
+	for range 3 {
+		acme.Get("/notes").Refused(http.StatusServiceUnavailable, apierr.CodeUnavailable)
+	}
+	thaw()
+	enginetest.Eventually(t, "it answers again", func() bool { return acme.Get("/notes").Status == http.StatusOK })
+}
+
+func TestAClientThatNeverFinishesItsRequestIsCutOff(t *testing.T) {
+	t.Parallel()
+	conn, err := net.Dial("tcp", strings.TrimPrefix(start(t, nil).URL, "http://"))
+	require.NoError(t, err)
+	defer conn.Close()
+	require.NoError(t, conn.SetDeadline(time.Now().Add(enginetest.Patience)))
+	_, err = io.WriteString(conn, "POST /acme/notes HTTP/1.1\r\nHost: bus\r\n")
+	require.NoError(t, err)
+	_, err = io.ReadAll(conn)
+	assert.NoError(t, err, "the server closes the connection")
 }

@@ -3,14 +3,12 @@ package enginetest
 import (
 	"fmt"
 	"net/http"
-	"net/url"
 	"strings"
 	"sync"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 
 	"github.com/nicetry/engines/pkg/apierr"
 	"github.com/nicetry/engines/pkg/auth"
@@ -50,12 +48,7 @@ func (c Contract) idempotency(t *testing.T) {
 
 // idempotencyRace runs on pools of two connections, where a request that needed a second one would hang.
 func (c Contract) idempotencyRace(t *testing.T) {
-	database, err := url.Parse(Database(t))
-	require.NoError(t, err)
-	query := database.Query()
-	query.Set("pool_max_conns", "2")
-	database.RawQuery = query.Encode()
-	f := c.start(t, Env{"DATABASE_URL": database.String()})
+	f := c.start(t, Env{"DATABASE_URL": WithParameter(t, Database(t), "pool_max_conns", "2")})
 	clients := []Client{f.acme, f.acme.On(f.Replica(nil)), f.acme.OverMCP()}
 
 	var requests sync.WaitGroup

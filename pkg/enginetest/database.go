@@ -38,6 +38,18 @@ func Database(t testing.TB) string {
 	run("CREATE DATABASE " + name)
 	t.Cleanup(func() { run("DROP DATABASE " + name + " WITH (FORCE)") })
 	location.Path = name
+	// A busy test machine must not pass for a database that has gone silent.
+	return WithParameter(t, location.String(), "connect_timeout", "60")
+}
+
+// WithParameter is the database's URL with one setting changed.
+func WithParameter(t testing.TB, database, name, value string) string {
+	t.Helper()
+	location, err := url.Parse(database)
+	require.NoError(t, err)
+	query := location.Query()
+	query.Set(name, value)
+	location.RawQuery = query.Encode()
 	return location.String()
 }
 

@@ -20,14 +20,16 @@ import (
 
 const (
 	defaultPoolSize = 16
-	// connectTimeout keeps the 503 for an unreachable database under two seconds.
+	// connectTimeout is also how long Watch waits for an answer. It keeps the 503 for an unreachable database under
+	// two seconds.
 	connectTimeout = 1500 * time.Millisecond
 )
 
 // DB is a pool of connections to one schema.
 type DB struct {
-	pool   *pgxpool.Pool
-	schema string
+	pool    *pgxpool.Pool
+	schema  string
+	sockets *sockets
 }
 
 // Open prepares the pool; connections are made as they are needed. settings are session parameters for all of them.
@@ -43,7 +45,8 @@ func Open(ctx context.Context, url, schema string, settings map[string]string) (
 	if config.ConnConfig.ConnectTimeout == 0 {
 		config.ConnConfig.ConnectTimeout = connectTimeout
 	}
-	config.PingTimeout = connectTimeout
+	tracked := &sockets{dial: config.ConnConfig.DialFunc, open: map[*socket]struct{}{}}
+	config.ConnConfig.DialFunc = tracked.dialTracked
 	maps.Copy(config.ConnConfig.RuntimeParams, settings)
 	maps.Copy(config.ConnConfig.RuntimeParams, map[string]string{
 		"search_path": schema + ",public",
@@ -57,7 +60,7 @@ func Open(ctx context.Context, url, schema string, settings map[string]string) (
 	if err != nil {
 		return nil, fmt.Errorf("opening the database: %w", err)
 	}
-	return &DB{pool: pool, schema: schema}, nil
+	return &DB{pool: pool, schema: schema, sockets: tracked}, nil
 }
 
 // Close waits for the connections in use and closes them all.
