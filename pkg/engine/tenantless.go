@@ -2,6 +2,7 @@ package engine
 
 import (
 	"cmp"
+	"context"
 	"net/http"
 	"strconv"
 
@@ -21,6 +22,11 @@ type Tenantless struct {
 	DefaultLimit int // 0 sends every row.
 	MaxLimit     int // 0 is page.MaxLimit.
 }
+
+type tenantlessKey struct{}
+
+// IsTenantless reports whether the request came by the deprecated form of its route.
+func IsTenantless(ctx context.Context) bool { return ctx.Value(tenantlessKey{}) != nil }
 
 // paged is an input that embeds page.Request.
 type paged interface{ Paging() *page.Request }
@@ -45,6 +51,7 @@ func (op *operation) serveTenantless(c echo.Context) error {
 		return err
 	}
 	request.Lenient = true
+	c.SetRequest(c.Request().WithContext(context.WithValue(c.Request().Context(), tenantlessKey{}, true)))
 	if input, list := op.newInput().(paged); list {
 		return op.listTenantless(c, request, input)
 	}
