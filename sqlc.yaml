@@ -30,3 +30,46 @@ sql:
           omit_unused_structs: true
           omit_sqlc_version: true
         out: pkg/idempotency/internal/db
+
+  - engine: postgresql
+    schema: services/bus-engine/internal/db/migrations
+    queries: services/bus-engine/internal/db/queries
+    rules: [no-row-counts]
+    gen:
+      go:
+        <<: *go
+        out: services/bus-engine/internal/db
+
+  - engine: postgresql
+    schema: pkg/outbox/migrations
+    queries: pkg/outbox/internal/db
+    rules: [no-row-counts]
+    gen:
+      go:
+        <<: *go
+        out: pkg/outbox/internal/db
+        query_parameter_limit: 4
+
+  - engine: postgresql
+    schema: [pkg/outbox/migrations, services/hub-engine/internal/db/migrations]
+    queries: services/hub-engine/internal/db/queries
+    rules: [no-row-counts]
+    gen:
+      go:
+        <<: *go
+        out: services/hub-engine/internal/db
+        query_parameter_limit: 5
+        initialisms: [id, url]
+        overrides:
+          - { column: kinds.label, go_type: { type: Label } }
+          - { column: kinds.core_fields, go_type: { type: CoreFields } }
+          - { column: kinds.field_schema, go_type: { type: CustomField, slice: true } }
+          - { column: kinds.field_options, go_type: { type: FieldOptions } }
+          - { column: users.external_refs, go_type: { type: ExternalRef, slice: true } }
+          - { column: contacts.identities, go_type: { type: Identity, slice: true } }
+          - { column: cards.qualification, go_type: { type: Qualification, pointer: true } }
+          - { column: cards.amount, go_type: { import: &wire github.com/nicetry/engines/pkg/wire, type: Decimal, pointer: true } }
+          - { column: cards.expected_close_date, go_type: { import: *wire, type: Date, pointer: true } }
+          - { column: cards.fields, go_type: { import: *wire, type: Object } }
+          - { column: appointments.outcome, go_type: { type: Outcome, pointer: true } }
+          - { column: subscriptions.headers, go_type: { type: Headers } }

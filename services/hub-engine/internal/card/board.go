@@ -1,0 +1,153 @@
+package card
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/google/uuid"
+
+	"github.com/nicetry/engines/pkg/apierr"
+	"github.com/nicetry/engines/pkg/auth"
+	"github.com/nicetry/engines/pkg/wire"
+	"github.com/nicetry/engines/services/hub-engine/internal/board"
+	"github.com/nicetry/engines/services/hub-engine/internal/form"
+	"github.com/nicetry/engines/services/hub-engine/internal/listing"
+)
+
+// BoardQuery asks for a pipeline's board.
+type BoardQuery struct {
+	Pipeline string   `path:"id" doc:"The pipeline's id or slug."`
+	Limit    int      `query:"limit" default:"100" minimum:"1" maximum:"500" doc:"Cards in each stage."`
+	Select   []string `query:"select" comma:"true"`
+	Filter
+}
+
+// Board is a pipeline with the start of each stage's cards.
+type Board struct {
+	Pipeline board.Pipeline `json:"pipeline"`
+	Stages   []BoardStage   `json:"stages"`
+}
+
+// BoardStage is a column of a Board. Its count and totals cover all the cards that pass the filters.
+type BoardStage struct {
+	board.Stage
+	Tally
+	Cards      listing.Selection[BoardCard] `json:"cards"`
+	NextCursor *string                      `json:"next_cursor" doc:"Continues in GET /cards, with this stage_id and the same filters."`
+}
+
+// BoardCard is a card with the names that a board shows.
+type BoardCard struct {
+	Card
+	ContactName *string `json:"contact_name"`
+	OwnerName   *string `json:"owner_name"`
+}
+
+// Tally is how many cards there are, and what their amounts come to.
+type Tally struct {
+	Count  int64   `json:"count"`
+	Totals []Total `json:"totals" doc:"One for each currency."`
+}
+
+// Total is the exact sum of the amounts in one currency.
+type Total struct {
+	Currency *string      `json:"currency"`
+	Amount   wire.Decimal `json:"amount"`
+}
+
+// TallyBy tallies the query's cards for each value of an SQL expression.
+func TallyBy[K comparable](ctx context.Context, cards listing.Query, expression string, values ...any) (map[K]Tally, error) {
+	type sum struct {
+		Group    K
+		Currency *string
+		Count    int64
+		Amount   *wire.Decimal
+	}
+	sums, err := listing.Select[sum](ctx, cards,
+		"SELECT "+expression+", currency, count(*), trim_scale(sum(amount)) "+listing.Rows+" GROUP BY 1, 2 ORDER BY 2", values...)
+	tallies := map[K]Tally{}
+	for _, sum := range sums {
+		tally := tallies[sum.Group]
+		if tally.Count += sum.Count; sum.Amount != nil {
+			tally.Totals = append(tally.Totals, Total{Currency: sum.Currency, Amount: *sum.Amount})
+		}
+		tallies[sum.Group] = tally
+	}
+	return tallies, err
+}
+
+// Board reads a pipeline's board, all as of one instant.
+func (s *Service) Board(ctx context.Context, in *BoardQuery) (Board, error) {
+	if err := listing.CheckSelect[BoardCard](in.Select); err != nil {
+		return Board{}, err
+	}
+	layout, err := s.boards.Current(ctx)
+	if err != nil {
+		return Board{}, err
+	}
+	pipeline := layout.Pipeline(in.Pipeline)
+	if pipeline == nil {
+		return Board{}, apierr.NotFound("pipeline", in.Pipeline)
+	}
+	shown, err := in.stageIDs(layout, pipeline)
+	if err != nil {
+		return Board{}, err
+	}
+	cards, err := s.narrow(ctx, listing.From(ctx, s.journal.DB, "cards"), &in.Filter, layout)
+	if err != nil {
+		return Board{}, err
+	}
+
+	return listing.Snapshot(ctx, s.journal.DB, func(ctx context.Context) (Board, error) {
+		view := Board{Pipeline: *pipeline}
+		tallies, err := TallyBy[uuid.UUID](ctx, cards.Among("stage_id", shown), "stage_id")
+		if err != nil {
+			return view, err
+		}
+		for _, stage := range pipeline.Stages {
+			column := BoardStage{Stage: stage, Tally: tallies[stage.ID]}
+			if column.Count > 0 {
+				if err := column.fill(ctx, cards, in, &locator{boards: s.boards, layout: layout}); err != nil {
+					return view, err
+				}
+			}
+			view.Stages = append(view.Stages, column)
+		}
+		return view, s.name(ctx, view.Stages)
+	})
+}
+
+func (c *BoardStage) fill(ctx context.Context, cards listing.Query, in *BoardQuery, stages *locator) error {
+	list := Query{Filter: in.Filter}
+	list.Stage, list.Limit = c.ID.String(), in.Limit
+	first, err := list.page(ctx, cards.Where("stage_id = ?", c.ID), stages)
+	c.NextCursor = form.Line(wire.Some(first.Next)).Ptr()
+	c.Cards = listing.Selection[BoardCard]{Rows: make([]BoardCard, len(first.Items)), Fields: in.Select}
+	for i, card := range first.Items {
+		c.Cards.Rows[i].Card = card
+	}
+	return err
+}
+
+func (s *Service) name(ctx context.Context, columns []BoardStage) error {
+	contacts, owners := map[uuid.UUID][]**string{}, map[uuid.UUID][]**string{}
+	for _, column := range columns {
+		for i := range column.Cards.Rows {
+			card := &column.Cards.Rows[i]
+			if card.ContactID != nil {
+				contacts[*card.ContactID] = append(contacts[*card.ContactID], &card.ContactName)
+			}
+			if card.OwnerID != nil {
+				owners[*card.OwnerID] = append(owners[*card.OwnerID], &card.OwnerName)
+			}
+		}
+	}
+	names, err := s.queries.NamesOf(ctx, auth.From(ctx).TenantID, slices.Collect(maps.Keys(contacts)), slices.Collect(maps.Keys(owners)))
+	for _, named := range names {
+		for _, blank := range slices.Concat(contacts[named.ID], owners[named.ID]) {
+			*blank = named.Name
+		}
+	}
+	return err
+}
