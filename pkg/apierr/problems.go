@@ -79,9 +79,10 @@ func (p Problems) Err() error {
 
 // As is the 400 that lists the problems under the given code. There must be at least one.
 func (p Problems) As(code string) *Error {
-	message := p[0].Message
-	if p[0].Index != nil {
-		message = fmt.Sprintf("item %d: %s", *p[0].Index, message)
+	headline := p[max(slices.IndexFunc(p, func(detail Detail) bool { return detail.Code == code }), 0)]
+	message := headline.Message
+	if headline.Index != nil {
+		message = fmt.Sprintf("item %d: %s", *headline.Index, message)
 	}
 	if len(p) > 1 {
 		message = fmt.Sprintf("%s (and %d more in details)", message, len(p)-1)

@@ -85,7 +85,7 @@ func (b *Binder) refuseUnknownParams(query url.Values, problems *apierr.Problems
 				known = append(known, p.name)
 			}
 		}
-		problems.Add(apierr.Path{name}, apierr.UnknownField, "is not a query parameter of this route, which takes %s", listOrNone(known))
+		problems.Add(apierr.Path{name}, apierr.UnknownField, "is not a query parameter of this route, which takes %s", cmp.Or(strings.Join(known, ", "), "none"))
 	}
 }
 

@@ -49,7 +49,11 @@ func validate(registry huma.Registry, schema *huma.Schema, value any, at apierr.
 			problems.Add(path, code, "%s", message)
 		} else if !lenient {
 			known := fieldsAt(registry, schema, within[:max(len(within)-1, 0)])
-			problems.Add(path, apierr.UnknownField, "is not a known field; here the fields are %s", listOrNone(known))
+			advice := "here the fields are " + strings.Join(known, ", ")
+			if len(known) == 0 {
+				advice = "this route takes no body, and filters go in the query"
+			}
+			problems.Add(path, apierr.UnknownField, "is not a known field; %s", advice)
 		}
 		if len(*problems) == apierr.MaxDetails {
 			return
@@ -75,6 +79,9 @@ var rewordings = []struct{ theirs, code, before, after string }{
 }
 
 func reword(message string) (code, reworded string) {
+	if values, ok := strings.CutPrefix(message, "expected value to be one of "); ok {
+		return apierr.InvalidValue, "must be one of: " + strings.Trim(values, `"`)
+	}
 	for _, r := range rewordings {
 		if rest, ok := strings.CutPrefix(message, r.theirs); ok {
 			return r.code, r.before + rest + r.after
@@ -115,11 +122,4 @@ func resolve(registry huma.Registry, schema *huma.Schema) *huma.Schema {
 		return registry.SchemaFromRef(schema.Ref)
 	}
 	return schema
-}
-
-func listOrNone(names []string) string {
-	if len(names) == 0 {
-		return "none"
-	}
-	return strings.Join(names, ", ")
 }

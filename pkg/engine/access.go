@@ -54,6 +54,10 @@ func (e *Engine) gateOf(route Route) gate {
 	}
 }
 
+func (r Route) public() bool {
+	return !strings.HasPrefix(r.Path, tenantPrefix) && !strings.HasPrefix(r.Path, adminPrefix)
+}
+
 func requireScope(principal auth.Principal, scope string) error {
 	switch {
 	case !principal.Scoped || slices.Contains(principal.Scopes, scope) && scope != "":
@@ -154,7 +158,7 @@ func (e *Engine) refuseCredential(c echo.Context, header string) error {
 // readActor takes a write's actor from its header. Reads have none.
 func (e *Engine) readActor(c echo.Context) error {
 	request := c.Request()
-	if request.Method == http.MethodGet {
+	if request.Method == http.MethodGet || request.Method == http.MethodHead {
 		return nil
 	}
 	ctx, actor := request.Context(), request.Header.Get(auth.HeaderActor)

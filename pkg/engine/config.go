@@ -59,7 +59,7 @@ func ParseConfig[S Settings](variables map[string]string) (S, error) {
 	for i, err := range all.Errors {
 		if bad, ok := errors.AsType[env.ParseError](err); ok {
 			field, _ := reflect.TypeFor[S]().FieldByName(bad.Name)
-			all.Errors[i] = fmt.Errorf("%s: %w", variableOf(field), bad.Err)
+			all.Errors[i] = fmt.Errorf("%s: %w\n  %s", variableOf(field), bad.Err, field.Tag.Get("doc"))
 		}
 	}
 	return settings, errors.Join(all.Errors...)

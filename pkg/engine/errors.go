@@ -63,6 +63,9 @@ func (e *Engine) unrouted(c echo.Context, err error) error {
 		return apierr.New(routing.Code, apierr.CodeMethodNotAllowed, "this path does not take %.20s; it takes %s",
 			request.Method, c.Response().Header().Get(echo.HeaderAllow))
 	}
-	return apierr.New(http.StatusNotFound, apierr.CodeNotFound, "there is no route %.20s %s; /openapi.json lists them",
-		request.Method, apierr.Quote(request.URL.Path))
+	advice := "/openapi.json lists them"
+	if _, dispatched := dispatchedFor(request.Context()); dispatched {
+		advice = "help lists them, and the path must leave the tenant out"
+	}
+	return apierr.New(http.StatusNotFound, apierr.CodeNotFound, "there is no route %.20s %s; %s", request.Method, apierr.Quote(request.URL.Path), advice)
 }

@@ -1,9 +1,7 @@
 package engine
 
 import (
-	"bytes"
 	"context"
-	"io"
 	"net/http"
 	"sync"
 
@@ -49,14 +47,12 @@ func (e *Engine) addMCP() {
 		}
 		caller := auth.From(request.Context())
 		request = request.WithContext(context.WithValue(request.Context(), dispatchKey{}, caller.Principal))
-		request.Body = io.NopCloser(bytes.NewReader(body))
 
 		base := ""
 		if c.Param(tenantParam) != "" {
 			base = "/" + caller.Tenant
 		}
-		c.Response().Header()[echo.HeaderCacheControl] = noStore
-		server.Serve(c.Response(), request, base)
+		server.Serve(c.Response(), request, body, base)
 		return nil
 	}
 

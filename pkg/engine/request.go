@@ -26,7 +26,7 @@ func (e *Engine) readRequest(c echo.Context) (request bind.Request, err error) {
 			return request, apierr.Invalid("query", "is not a valid query string: %.100s (write %% as %%25)", err)
 		}
 	}
-	if c.Request().Method != http.MethodGet {
+	if c.Request().ContentLength != 0 { // A GET's too: filters sent there must be refused, not ignored.
 		request.Body, err = readBody(c, e.spec.BodyLimit)
 	}
 	return request, err

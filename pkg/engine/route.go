@@ -13,6 +13,7 @@ import (
 	"github.com/nicetry/engines/pkg/auth"
 	"github.com/nicetry/engines/pkg/bind"
 	"github.com/nicetry/engines/pkg/idempotency"
+	"github.com/nicetry/engines/pkg/pg"
 	"github.com/nicetry/engines/pkg/wire"
 )
 
@@ -35,6 +36,9 @@ type Route struct {
 	Tenantless *Tenantless
 	// IgnoreIdempotencyKey is for a POST whose answer would be wrong if replayed.
 	IgnoreIdempotencyKey bool
+	// Stepwise is for a POST that commits its work in steps, and can be repeated to finish it. One transaction around
+	// it all would hold its locks too long, so its idempotency record follows the last step.
+	Stepwise bool
 	// Unlimited exempts a public route from the rate limit.
 	Unlimited bool
 }
@@ -107,6 +111,9 @@ func (e *Engine) register(op *operation, zeroResult any) {
 		e.scopes = append(e.scopes, op.Scope)
 	}
 	e.router.Add(op.Method, routerPath.Replace(op.Path), op.serve)
+	if op.public() {
+		e.router.HEAD(routerPath.Replace(op.Path), op.serve)
+	}
 	if op.Tenantless != nil {
 		e.router.Add(op.Method, routerPath.Replace(strings.TrimPrefix(op.Path, tenantPrefix)), op.serveTenantless)
 	}
@@ -120,6 +127,7 @@ func (op *operation) serve(c echo.Context) error {
 	if err != nil {
 		return err
 	}
+	request.Lenient = op.public() // Monitors add parameters to get past caches, and nothing here has a filter to miss.
 	return op.answer(c, request)
 }
 
@@ -151,11 +159,13 @@ func (op *operation) runOnce(c echo.Context, key string, request bind.Request) (
 		path = "/" + auth.From(ctx).Tenant + path
 	}
 	fingerprint := idempotency.Fingerprint(op.Method, path, request.Query, request.Body)
-	return e.Idempotency.Once(ctx, key, fingerprint, func(ctx context.Context) (response idempotency.Response, err error) {
-		err = e.DB.Tx(ctx, func(ctx context.Context) error {
-			response, err = op.run(ctx, request)
-			return err
-		})
+	once, run := e.Idempotency.OnceInSteps, func(ctx context.Context) (idempotency.Response, error) { return op.run(ctx, request) }
+	if steps := run; !op.Stepwise {
+		// The savepoint undoes a refused request's writes, and keeps the transaction for its record.
+		once, run = e.Idempotency.Once, func(ctx context.Context) (idempotency.Response, error) { return pg.Transact(ctx, e.DB, steps) }
+	}
+	return once(ctx, key, fingerprint, func(ctx context.Context) (idempotency.Response, error) {
+		response, err := run(ctx)
 		if err == nil {
 			return response, nil
 		}

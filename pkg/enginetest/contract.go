@@ -89,6 +89,8 @@ func (c Contract) publicRoutes(t *testing.T) {
 	assert.NotEmpty(t, health.Text("engine"))
 	assert.NotEmpty(t, health.Text("version"))
 
+	f.Public.Do(http.MethodHead, "/health?nocache=1", nil).Expect(http.StatusOK)
+
 	entries := f.Public.Get("/").Expect(http.StatusOK)
 	assert.Contains(t, f.Public.Get(entries.Text("docs")).Expect(http.StatusOK).Body, "/docs/swagger-ui-bundle.js")
 	f.Public.Get("/docs/swagger-ui-bundle.js").Expect(http.StatusOK)
@@ -131,6 +133,7 @@ func (c Contract) badBodies(t *testing.T) {
 	unknown := f.acme.Post(c.Collection, `{"surprise":1,`+good[1:]).Refused(http.StatusBadRequest, apierr.CodeValidation, "surprise")
 	assert.JSONEq(t, `["surprise"]`, unknown.JSON("details.0.path").Raw)
 	f.acme.Get(c.Collection+"?surprise=1").Refused(http.StatusBadRequest, apierr.CodeValidation, "surprise", "limit")
+	f.acme.OverMCP().Do(http.MethodGet, c.Collection, `{"limit":1}`).Refused(http.StatusBadRequest, apierr.CodeValidation, "query")
 	f.acme.With(auth.HeaderActor, "a:\xff").Post(c.Collection, good).Refused(http.StatusBadRequest, apierr.CodeValidation, auth.HeaderActor)
 
 	for _, contentType := range []string{"", "text/plain", "application/x-www-form-urlencoded"} {

@@ -54,7 +54,7 @@ func (c Contract) mcpConfinement(t *testing.T) {
 	for _, path := range []string{
 		"", "/admin/tenants", "admin/tenants", "/./admin/tenants", "/%61dmin/tenants", "/ADMIN/tenants", "/mcp", "/mcp/", "/./mcp?a=1",
 		"/../admin/tenants", "/%2e%2e/admin/tenants", "/..%2fother" + c.Collection, "/../other" + c.Collection, "/a/../../metrics",
-		"//other" + c.Collection, f.URL + "/other" + c.Collection,
+		c.Collection + "?a=1#2", "//other" + c.Collection, f.URL + "/other" + c.Collection,
 	} {
 		for _, method := range []string{http.MethodGet, http.MethodPost} {
 			f.acme.CallAPI(session, APICall{Method: method, Path: path}).Refused(http.StatusBadRequest, apierr.CodeValidation, "path")
@@ -67,5 +67,11 @@ func (c Contract) mcpConfinement(t *testing.T) {
 	const ping = `{"jsonrpc":"2.0","id":1,"method":"ping"}`
 	f.acme.With("Origin", "https://elsewhere.example").Post("/mcp", ping).Refused(http.StatusForbidden, apierr.CodeForbidden)
 	f.acme.With("Origin", f.URL).With("Accept", "application/json").Post("/mcp", ping).Expect(http.StatusOK)
+	for message, want := range map[string]string{
+		"[" + ping + "]": "[null,-32600]", `{x`: "[null,-32700]", `{"jsonrpc":"2.0","id":7,"method":"nope"}`: "[7,-32601]",
+	} {
+		assert.Equal(t, want, f.acme.Post("/mcp", message).Expect(http.StatusBadRequest).JSON("[id,error.code]").Raw, message)
+	}
+	assert.Equal(t, "no-store", f.acme.Post("/mcp", ping).Header.Get("Cache-Control"))
 	f.acme.Get("/mcp").Refused(http.StatusMethodNotAllowed, apierr.CodeMethodNotAllowed)
 }

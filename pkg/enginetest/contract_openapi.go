@@ -16,6 +16,12 @@ func (c Contract) openAPI(t *testing.T) {
 	f := c.start(t, nil)
 	operations := f.Operations()
 	assert.NotEmpty(t, operations)
+	manual := f.Public.Get("/llms.txt").Body
+	for name := range f.Public.Get("/openapi.json").JSON("components.schemas").Map() {
+		if strings.Contains(manual, "["+name+"]") {
+			assert.Contains(t, manual, "\n- "+name+": ", "the manual names %s and does not define it", name)
+		}
+	}
 	for _, operation := range operations {
 		name := operation.Method + " " + operation.Path
 		for _, field := range []string{"operationId", "description", "tags.0", "security.0", "responses.default.content"} {

@@ -62,44 +62,73 @@ func New(database *pg.DB, keyring *secret.Keyring, now func() time.Time) *Store 
 	return &Store{db: database, queries: db.New(database), keyring: keyring, now: now}
 }
 
+// Handler runs the request. If it returns an error nothing is recorded, so the key can be used again.
+type Handler func(context.Context) (Response, error)
+
 // Once returns the response recorded for the caller's key, or else runs handle in a transaction and records its
-// response. An error from handle undoes everything and is not recorded, so the key can be used again.
-func (s *Store) Once(
-	ctx context.Context, key string, fingerprint []byte, handle func(context.Context) (Response, error),
-) (Response, error) {
+// response there.
+func (s *Store) Once(ctx context.Context, key string, fingerprint []byte, handle Handler) (Response, error) {
+	scope, err := scopeOf(ctx, key)
+	if err != nil {
+		return Response{}, err
+	}
+	return pg.Transact(ctx, s.db, func(ctx context.Context) (Response, error) {
+		locked, err := s.db.TryLock(ctx, scope)
+		if err != nil {
+			return Response{}, err
+		}
+		return s.once(ctx, key, fingerprint, locked, handle)
+	})
+}
+
+// OnceInSteps is Once for a handler that commits by itself. If it is cut short, the steps it took stay, and a repeat
+// of the request runs it again.
+func (s *Store) OnceInSteps(ctx context.Context, key string, fingerprint []byte, handle Handler) (response Response, err error) {
+	scope, err := scopeOf(ctx, key)
+	if err != nil {
+		return Response{}, err
+	}
+	err = s.db.TrySession(ctx, scope, func(ctx context.Context, locked bool) error {
+		response, err = s.once(ctx, key, fingerprint, locked, handle)
+		return err
+	})
+	return response, err
+}
+
+// scopeOf names the key's lock. Postgres frees it if this process dies, so no key is ever stuck in progress.
+func scopeOf(ctx context.Context, key string) (string, error) {
 	if key == "" || len(key) > maxKeyLength || strings.ContainsFunc(key, func(r rune) bool { return r < ' ' || r > '~' }) {
-		return Response{}, apierr.Invalid(Header, "must be 1 to %d printable ASCII characters", maxKeyLength)
+		return "", apierr.Invalid(Header, "must be 1 to %d printable ASCII characters", maxKeyLength)
 	}
 	caller := auth.From(ctx)
-	return pg.Transact(ctx, s.db, func(ctx context.Context) (Response, error) {
-		// The record is read after the lock, in a statement of its own, to see what the last holder committed.
-		locked, err := s.queries.TryLock(ctx, fmt.Sprintf("%s %s %s", caller.TenantID, caller.Engine, key))
-		if err != nil {
-			return Response{}, err
-		}
-		record, err := s.queries.Find(ctx, db.FindParams{TenantID: caller.TenantID, Engine: caller.Engine, Key: key, Now: s.now()})
-		switch {
-		case err == nil:
-			return s.replay(record, fingerprint)
-		case !pg.NoRows(err):
-			return Response{}, err
-		case !locked:
-			return Response{}, apierr.New(http.StatusConflict, apierr.CodeIdempotencyInProgress,
-				"a request with this %s is still running; try again shortly", Header)
-		}
+	return fmt.Sprintf("idempotency %s %s %s", caller.TenantID, caller.Engine, key), nil
+}
 
-		response, err := handle(ctx)
-		if err != nil {
-			return Response{}, err
-		}
-		text, err := wire.Marshal(response)
-		if err != nil {
-			return Response{}, err
-		}
-		return response, s.queries.Store(ctx, db.StoreParams{
-			TenantID: caller.TenantID, Engine: caller.Engine, Key: key,
-			Fingerprint: fingerprint, Response: s.keyring.Seal(text), ExpiresAt: s.now().Add(lifetime),
-		})
+// once reads the record after the lock was tried, in a statement of its own, to see what the last holder committed.
+func (s *Store) once(ctx context.Context, key string, fingerprint []byte, locked bool, handle Handler) (Response, error) {
+	caller := auth.From(ctx)
+	record, err := s.queries.Find(ctx, db.FindParams{TenantID: caller.TenantID, Engine: caller.Engine, Key: key, Now: s.now()})
+	switch {
+	case err == nil:
+		return s.replay(record, fingerprint)
+	case !pg.NoRows(err):
+		return Response{}, err
+	case !locked:
+		return Response{}, apierr.New(http.StatusConflict, apierr.CodeIdempotencyInProgress,
+			"a request with this %s is still running; try again shortly", Header)
+	}
+
+	response, err := handle(ctx)
+	if err != nil {
+		return Response{}, err
+	}
+	text, err := wire.Marshal(response)
+	if err != nil {
+		return Response{}, err
+	}
+	return response, s.queries.Store(ctx, db.StoreParams{
+		TenantID: caller.TenantID, Engine: caller.Engine, Key: key,
+		Fingerprint: fingerprint, Response: s.keyring.Seal(text), ExpiresAt: s.now().Add(lifetime),
 	})
 }
 

@@ -27,7 +27,7 @@ const argumentsSchema = `{
 		"query": {"type": "object", "description": "Query parameters: strings, numbers, booleans, or arrays of them."},
 		"body": {"description": "The JSON body."},
 		"idempotency_key": {"type": "string", "description": "On a POST, makes a retry of this call safe for 24 hours."},
-		"if_match": {"type": "string", "description": "Sent as If-Match, on the routes that help says take it."}
+		"if_match": {"type": "string", "description": "Sent as If-Match. It counts only on a route whose description mentions it."}
 	}
 }`
 
@@ -47,7 +47,7 @@ func (o origin) newRequest(text []byte) (*http.Request, error) {
 	var args arguments
 	if len(text) > 0 {
 		if err := wire.Unmarshal(text, &args, json.RejectUnknownMembers(true)); err != nil {
-			return nil, err
+			return nil, wire.NamingFields(err, "method, path, query, body, idempotency_key, if_match")
 		}
 	}
 	method := strings.ToUpper(args.Method)
@@ -82,6 +82,9 @@ func ResolvePath(base, given string) (*url.URL, error) {
 	parsed, err := url.Parse(strings.TrimSpace(given))
 	if err != nil || parsed.Scheme != "" || parsed.Host != "" || parsed.Path == "" {
 		return nil, apierr.Invalid("path", "must be a route's path without a host or the tenant, such as /whoami")
+	}
+	if strings.Contains(given, "#") {
+		return nil, apierr.Invalid("path", "must not contain #: put such a value in query")
 	}
 	// The checks read the decoded path, and the request is made from that same path.
 	if slices.Contains(strings.Split(parsed.Path, "/"), "..") {

@@ -8,10 +8,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"strconv"
 	"strings"
 
+	"github.com/go-json-experiment/json/jsontext"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/nicetry/engines/pkg/apierr"
@@ -74,7 +76,14 @@ type origin struct {
 type originKey struct{}
 
 // Serve answers an authenticated MCP request. The paths given to `api` are taken as under base.
-func (s *Server) Serve(w http.ResponseWriter, request *http.Request, base string) {
+func (s *Server) Serve(w http.ResponseWriter, request *http.Request, body []byte, base string) {
+	w = &answer{ResponseWriter: w, request: body}
+	// A batch would count as one request, and could ask for gigabytes. Revisions since 2025-06-18 have none.
+	if jsontext.Value(body).Kind() == '[' {
+		http.Error(w, "batches are not supported: send one message in each request", http.StatusBadRequest)
+		return
+	}
+	request.Body = io.NopCloser(bytes.NewReader(body))
 	// The answer is always JSON, so a client need not also accept the event stream that the SDK insists on.
 	request.Header.Set("Accept", "application/json, text/event-stream")
 	ctx := context.WithValue(request.Context(), originKey{}, origin{request: request, base: base})

@@ -28,8 +28,10 @@ func Reference(api *huma.OpenAPI) string {
 	}
 
 	var shapes strings.Builder
-	for i := range len(r.named) { // Writing one shape may name more.
-		fmt.Fprintf(&shapes, "- %s: %s\n", r.named[i], r.shape(r.registry.Map()[r.named[i]]))
+	for len(r.undefined) > 0 { // Defining one shape may name more.
+		name := r.undefined[0]
+		r.undefined = r.undefined[1:]
+		fmt.Fprintf(&shapes, "- %s: %s\n", name, r.shape(r.registry.Map()[name]))
 	}
 	return "## Tenant routes\n\nOver REST, put /{tenant} in front. With the `api` tool, use them as they are. " +
 		"A ? marks what is optional.\n\n" + tenant.String() +
@@ -38,8 +40,9 @@ func Reference(api *huma.OpenAPI) string {
 }
 
 type reference struct {
-	registry huma.Registry
-	named    []string // The schemas mentioned so far, in that order.
+	registry  huma.Registry
+	named     []string // The schemas mentioned so far.
+	undefined []string // Those of them that are not yet written out.
 }
 
 func (r *reference) writeOperation(out *strings.Builder, path string, operation *huma.Operation) {
@@ -71,6 +74,12 @@ func (r *reference) field(name string, required bool, schema *huma.Schema) strin
 		name += "?"
 	}
 	text := name + ": " + r.shape(schema)
+	if schema.Minimum != nil && schema.Maximum != nil {
+		text += fmt.Sprintf(" %.0f..%.0f", *schema.Minimum, *schema.Maximum)
+	}
+	if schema.Nullable && required {
+		text += " or null"
+	}
 	if schema.Description != "" {
 		text += " (" + strings.TrimSuffix(schema.Description, ".") + ")"
 	}
@@ -83,7 +92,7 @@ func (r *reference) shape(schema *huma.Schema) string {
 	case schema.Ref != "":
 		name := schema.Ref[strings.LastIndexByte(schema.Ref, '/')+1:]
 		if !slices.Contains(r.named, name) {
-			r.named = append(r.named, name)
+			r.named, r.undefined = append(r.named, name), append(r.undefined, name)
 		}
 		return name
 	case len(schema.OneOf)+len(schema.AnyOf) > 0:

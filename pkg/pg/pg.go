@@ -77,7 +77,7 @@ func (db *DB) Exec(ctx context.Context, sql string, args ...any) (pgconn.Command
 		tx.queue(sql, args...)
 		return pgconn.CommandTag{}, nil
 	}
-	return db.pool.Exec(ctx, sql, args...)
+	return db.outsideTx(ctx).Exec(ctx, sql, args...)
 }
 
 // Query runs a statement that returns rows, after the transaction's queued writes and in the same round trip.
@@ -85,7 +85,7 @@ func (db *DB) Query(ctx context.Context, sql string, args ...any) (pgx.Rows, err
 	if tx := transactionOf(ctx); tx != nil {
 		return tx.query(ctx, sql, args)
 	}
-	return db.pool.Query(ctx, sql, args...)
+	return db.outsideTx(ctx).Query(ctx, sql, args...)
 }
 
 // QueryRow is Query for one row.
@@ -94,11 +94,11 @@ func (db *DB) QueryRow(ctx context.Context, sql string, args ...any) pgx.Row {
 		rows, err := tx.query(ctx, sql, args)
 		return firstRow{rows: rows, err: err}
 	}
-	return db.pool.QueryRow(ctx, sql, args...)
+	return db.outsideTx(ctx).QueryRow(ctx, sql, args...)
 }
 
 // Select runs a list whose SQL was joined from constant fragments, and reads its columns into T's fields by
-// position. It is planned afresh for its arguments, as a cached plan would suit only some filters.
+// position. Its plan is not kept, as one plan would suit only some filters.
 func Select[T any](ctx context.Context, db *DB, sql string, args pgx.NamedArgs) ([]T, error) {
 	arguments := []any{args}
 	if !InTx(ctx) { // A pipeline has one mode for all its statements.

@@ -50,7 +50,7 @@ func (db *DB) Tx(ctx context.Context, work func(ctx context.Context) error) erro
 		return tx.savepoint(ctx, work)
 	}
 	for retry := 0; ; retry++ {
-		tx := &transaction{pool: db.pool}
+		tx := &transaction{pool: db.pool, conn: sessionOf(ctx)}
 		err := tx.run(context.WithValue(ctx, transactionKey{}, tx), work)
 		if err == nil {
 			for _, hook := range tx.afterCommit {
@@ -104,7 +104,9 @@ func (tx *transaction) release(ctx context.Context) {
 	if tx.conn == nil {
 		return
 	}
-	defer tx.conn.Release()
+	if tx.conn != sessionOf(ctx) {
+		defer tx.conn.Release()
+	}
 	if tx.conn.Conn().PgConn().TxStatus() != 'I' {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), rollbackTimeout)
 		defer cancel()

@@ -101,6 +101,9 @@ func (s *Sender) exchange(request *http.Request) (Result, error) {
 	defer response.Body.Close()
 
 	result := Result{Status: response.StatusCode}
+	if response.StatusCode == http.StatusSwitchingProtocols { // Its body is the raw connection, which no deadline ends.
+		response.Body, response.ContentLength = http.NoBody, 0
+	}
 	if response.StatusCode/100 != 2 {
 		excerpt, _ := io.ReadAll(io.LimitReader(response.Body, MaxExcerpt))
 		result.Error = "the receiver answered " + strconv.Itoa(response.StatusCode)

@@ -1,13 +1,16 @@
 package wire
 
 import (
-	"encoding/json"
+	stdjson "encoding/json"
+	"math"
 	"strconv"
 	"strings"
+
+	"github.com/go-json-experiment/json"
 )
 
 // Number is a JSON number with its digits as they were sent.
-type Number = json.Number
+type Number = stdjson.Number
 
 // CanonicalNumber spells equal numbers alike and different ones differently, with no rounding: 1.50 and 15e-1 are
 // both 15e-1. The number must have come from Parse.
@@ -39,4 +42,21 @@ func fitsFloat64(digits string) bool {
 	}
 	mantissa, exponent, _ := strings.Cut(strings.ToLower(digits), "e")
 	return !strings.ContainsAny(mantissa, "123456789") && len(strings.TrimLeft(exponent, "+-0")) <= 3
+}
+
+// wholeNumbers reads 8.0 and 1e2 into integer fields, as JSON Schema does, and as languages with one number type send them.
+var wholeNumbers = json.WithUnmarshalers(json.JoinUnmarshalers(
+	json.UnmarshalFunc(readWhole[int]), json.UnmarshalFunc(readWhole[int16]), json.UnmarshalFunc(readWhole[int32]),
+))
+
+func readWhole[Int int | int16 | int32](text []byte, into *Int) error {
+	if string(text) == "null" {
+		return nil
+	}
+	value, err := strconv.ParseFloat(string(text), 64)
+	if err != nil || math.Abs(value) > 1<<53 || float64(Int(value)) != value {
+		return strconv.ErrRange
+	}
+	*into = Int(value)
+	return nil
 }

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"strconv"
 	"strings"
 	"sync"
 
@@ -149,7 +150,11 @@ var marshalOptions = json.JoinOptions(jsontext.AllowInvalidUTF8(true), json.Dete
 
 // Unmarshal reads a caller's JSON into a typed value. Its error is a 400 that names the field.
 func Unmarshal(text []byte, into any, options ...json.Options) error {
-	if err := json.Unmarshal(text, into, options...); err != nil {
+	err := json.Unmarshal(text, into, options...)
+	if errors.Is(err, strconv.ErrSyntax) { // Rare, so the usual input does not pay for the slower reading.
+		err = json.Unmarshal(text, into, json.JoinOptions(options...), wholeNumbers)
+	}
+	if err != nil {
 		return Refusal(err)
 	}
 	return nil

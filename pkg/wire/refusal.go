@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"reflect"
 	"strconv"
+	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -30,6 +31,8 @@ func Refusal(err error) error {
 		return invalidJSON(err.Error())
 	}
 	switch path := pathOf(meaning.JSONPointer); {
+	case strings.HasSuffix(err.Error(), "must be string type"): // The library does not export this error.
+		problems.Add(path, apierr.InvalidType, "must be a string")
 	case meaning.Err == nil, errors.Is(err, strconv.ErrSyntax), errors.Is(err, strconv.ErrRange):
 		problems.Add(path, apierr.InvalidType, "must be %s", describe(meaning.GoType))
 	case errors.Is(err, json.ErrUnknownName):
@@ -40,11 +43,20 @@ func Refusal(err error) error {
 	return problems.Err()
 }
 
+// NamingFields adds the allowed fields to an error of Unmarshal that is about an unknown one.
+func NamingFields(err error, fields string) error {
+	refusal, ok := errors.AsType[*apierr.Error](err)
+	if !ok || len(refusal.Details) == 0 || refusal.Details[0].Code != apierr.UnknownField {
+		return err
+	}
+	refusal.Details[0].Message += "; here the fields are " + fields
+	return apierr.Problems(refusal.Details).Err()
+}
+
 // Complaint words a parser's error so that it can follow a field's name. Our own parsers start with "must".
 func Complaint(err error) string {
-	const ours = "must "
 	text := fmt.Sprintf("%.300s", err)
-	if len(text) > len(ours) && text[:len(ours)] == ours {
+	if strings.HasPrefix(text, "must ") {
 		return text
 	}
 	return "is not valid: " + text
@@ -54,6 +66,8 @@ func describe(t reflect.Type) string {
 	switch {
 	case t == nil:
 		return "of another type"
+	case t.Kind() == reflect.Pointer:
+		return describe(t.Elem())
 	case t.Kind() == reflect.String:
 		return "a string"
 	case t.Kind() == reflect.Bool:

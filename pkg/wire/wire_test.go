@@ -105,3 +105,19 @@ func FuzzParse(f *testing.F) {
 		}
 	})
 }
+
+func TestAWholeNumberMayHaveADecimalPoint(t *testing.T) {
+	t.Parallel()
+	var body struct {
+		Plain    int32           `json:"plain"`
+		Optional wire.Opt[int32] `json:"optional"`
+		At       wire.Instant    `json:"at"`
+	}
+	require.NoError(t, wire.Unmarshal([]byte(`{"plain":8.0,"optional":1e2}`), &body))
+	assert.Equal(t, []int32{8, 100}, []int32{body.Plain, body.Optional.Value})
+	for text, message := range map[string]string{
+		`{"plain":8.5}`: "plain must be a whole number", `{"plain":3e9}`: "plain must be a whole number", `{"at":1791381791}`: "at must be a string",
+	} {
+		assert.ErrorContains(t, wire.Unmarshal([]byte(text), &body), message)
+	}
+}

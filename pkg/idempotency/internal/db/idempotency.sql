@@ -1,7 +1,3 @@
--- name: TryLock :one
--- The lock ends with the transaction, so a crash leaves no key stuck in progress.
-SELECT pg_try_advisory_xact_lock(hashtextextended(current_schema() || ' idempotency ' || @scope::text, 0));
-
 -- name: Find :one
 SELECT fingerprint, response FROM idempotency_records
 WHERE tenant_id = @tenant_id AND engine = @engine AND key = @key AND expires_at > @now;

@@ -98,15 +98,3 @@ func (q *Queries) Store(ctx context.Context, arg StoreParams) error {
 	)
 	return err
 }
-
-const tryLock = `-- name: TryLock :one
-SELECT pg_try_advisory_xact_lock(hashtextextended(current_schema() || ' idempotency ' || $1::text, 0))
-`
-
-// The lock ends with the transaction, so a crash leaves no key stuck in progress.
-func (q *Queries) TryLock(ctx context.Context, scope string) (bool, error) {
-	row := q.db.QueryRow(ctx, tryLock, scope)
-	var pg_try_advisory_xact_lock bool
-	err := row.Scan(&pg_try_advisory_xact_lock)
-	return pg_try_advisory_xact_lock, err
-}
