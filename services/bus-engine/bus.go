@@ -50,7 +50,7 @@ var spec = engine.Spec{
 // Config is the bus's settings.
 type Config struct {
 	engine.Config
-	Retention time.Duration `env:"RETENTION" envDefault:"720h" doc:"How long events are kept, from when they were received."`
+	Retention time.Duration `env:"RETENTION" envDefault:"720h" doc:"How long events are kept, from when they were received. The largest unit is h: 30 days is 720h."`
 }
 
 // Defaults implements engine.Settings.
@@ -78,7 +78,7 @@ func Open(ctx context.Context, config Config, options engine.Options) (*engine.E
 	}
 	dispatcher, keys := dispatch.New(e, store, config.RetrySchedule), cache.New[secret.Hash, auth.Principal](e.Now)
 	a.Log = eventlog.New(e, store, a.Catalog, dispatcher)
-	a.Subscriptions = &subscription.Service{Store: store, Dispatcher: dispatcher}
+	a.Subscriptions = &subscription.Service{Store: store, Dispatcher: dispatcher, PurgeDue: worker.NewSignal()}
 	a.Deliveries = &delivery.Service{Store: store, Log: a.Log, Subscriptions: a.Subscriptions, Dispatcher: dispatcher}
 	a.Registry = &registry.Service{Store: store, Subscriptions: a.Subscriptions, ForgetKeys: keys.Clear}
 	a.Tenants = &tenant.Service{Store: store, Registry: a.Registry, Subscriptions: a.Subscriptions, Idempotency: e.Idempotency, Keys: keys}
@@ -87,6 +87,9 @@ func Open(ctx context.Context, config Config, options engine.Options) (*engine.E
 	e.Credentials.Key = a.Tenants.Authenticate
 	e.Metrics.MustRegister(a.Deliveries)
 	e.Sweep("retention", (&delivery.Retention{Service: a.Deliveries, Period: config.Retention}).Sweep)
+	e.Go(func(ctx context.Context) {
+		worker.Loop(ctx, e.Log, "purging deleted subscriptions", time.Minute, a.Subscriptions.PurgeDue, a.Subscriptions.Purge)
+	})
 	e.Go(func(ctx context.Context) {
 		worker.Loop(ctx, e.Log, "folding the delivery counts", foldPolls*e.Poll, nil, store.FoldTallies)
 	})

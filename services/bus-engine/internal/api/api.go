@@ -4,6 +4,7 @@ package api
 import (
 	"context"
 
+	"github.com/nicetry/engines/pkg/apierr"
 	"github.com/nicetry/engines/pkg/auth"
 	"github.com/nicetry/engines/pkg/engine"
 	"github.com/nicetry/engines/services/bus-engine/internal/catalog"
@@ -47,4 +48,13 @@ func principal(ctx context.Context) auth.Principal { return auth.From(ctx).Princ
 // Confirmation is the body of a delete that would take other things with it.
 type Confirmation struct {
 	Confirm string `json:"confirm,omitempty" doc:"The name in the path, repeated."`
+}
+
+// ifConsistent runs a deletion, unless the confirmation names something else: its sender has the wrong path or the
+// wrong name in mind.
+func (c Confirmation) ifConsistent(name string, remove func(confirmed bool) error) (engine.None, error) {
+	if c.Confirm != "" && c.Confirm != name {
+		return engine.None{}, apierr.Conflict("confirm is %s, but the path names %s", apierr.Quote(c.Confirm), apierr.Quote(name))
+	}
+	return engine.None{}, remove(c.Confirm != "")
 }

@@ -51,7 +51,7 @@ func (a API) deliveryRoutes(e *engine.Engine) {
 	})
 
 	engine.Handle(e, engine.Route{
-		ID: "redeliverAll", Method: http.MethodPost, Path: "/{tenant}/deliveries/redeliver", Status: http.StatusAccepted, Tag: tag,
+		ID: "redeliverAll", Method: http.MethodPost, Path: "/{tenant}/deliveries/redeliver", Status: http.StatusAccepted, Stepwise: true, Tag: tag,
 		Doc: "Redeliver a consumer's dead letters, or its retrying deliveries too. Pause the subscription first to keep each subject's order.",
 	}, func(ctx context.Context, in *struct{ Body delivery.Redelivery }) (delivery.Requeued, error) {
 		return a.Deliveries.RedeliverAll(ctx, principal(ctx), in.Body)
@@ -62,7 +62,7 @@ func (a API) deliveryRoutes(e *engine.Engine) {
 		Body delivery.Replay
 	}
 	engine.Handle(e, engine.Route{
-		ID: "replay", Method: http.MethodPost, Path: "/{tenant}/subscriptions/{consumer}/replay", Status: http.StatusAccepted, Tag: tag,
+		ID: "replay", Method: http.MethodPost, Path: "/{tenant}/subscriptions/{consumer}/replay", Status: http.StatusAccepted, Stepwise: true, Tag: tag,
 		Doc: "Deliver stored events that match the subscription, again or for the first time. They arrive with replay: true and their original ids.",
 	}, func(ctx context.Context, in *replayInput) (delivery.Replayed, error) {
 		return a.Deliveries.Replay(ctx, principal(ctx), in.Consumer, in.Body)

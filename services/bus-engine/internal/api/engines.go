@@ -50,6 +50,6 @@ func (a API) engineRoutes(e *engine.Engine) {
 		ID: "deleteEngine", Method: http.MethodDelete, Path: path, Tag: tag,
 		Doc: "Delete an engine. If it has keys, grants or subscriptions this is 409 unless confirmed, and they go with it.",
 	}, func(ctx context.Context, in *deleteInput) (engine.None, error) {
-		return engine.None{}, a.Registry.DeleteEngine(ctx, in.Name, in.Body.Confirm)
+		return in.Body.ifConsistent(in.Name, func(confirmed bool) error { return a.Registry.DeleteEngine(ctx, in.Name, confirmed) })
 	})
 }

@@ -108,6 +108,8 @@ func TestAnIDIsStoredOncePerTenant(t *testing.T) {
 
 	b.Admin.Delete("/admin/event-types/"+bustest.Type, nil).Expect(http.StatusNoContent)
 	assert.Equal(t, "1", acme.Post("/events", withID(a)).Expect(http.StatusAccepted).Text("duplicates"), "whatever the catalog now says")
+	// Such a repeat is unchecked, so it must not reach a commit that it shares with other publishers.
+	assert.Equal(t, "1", acme.Post("/events", `{"id":"`+a+`","type":"a.b.\u0000","subject":"s"}`).Expect(http.StatusAccepted).Text("duplicates"))
 	acme.Post("/events", array(withID(a), bustest.Event("new"))).Refused(http.StatusBadRequest, "unknown_type", "item 1")
 	acme.Await("agents", counts{Delivered: 2})
 	assert.Len(t, agents.Receipts(), 2)

@@ -214,6 +214,28 @@ func TestAReplayTakesItsPlaceInALaneThatIsRunning(t *testing.T) {
 	assert.Equal(t, []string{"a/0", "a/1", "a/0", "a/2"}, agents.Names(""))
 }
 
+func TestAKeyedReplayCommitsItsChunksAsItGoesAndRunsOnce(t *testing.T) {
+	b, acme := start(t)
+	acme.Publish(bustest.Names("a", 1100)...)
+	agents := acme.Subscribe("agents", bustest.Everything)
+	keyed := acme.With("Idempotency-Key", "k")
+	replay := func() *enginetest.Response {
+		return keyed.Post("/subscriptions/agents/replay", `{"from":"2000-01-01"}`)
+	}
+
+	// The replay is held after its last chunk, where it records its answer.
+	release := b.HoldLock("LOCK idempotency_records IN SHARE MODE")
+	var first sync.WaitGroup
+	first.Go(func() { assert.Equal(t, "1100", replay().Text("enqueued")) })
+	acme.Await("agents", counts{Delivered: 1100})
+	replay().Refused(http.StatusConflict, "idempotency_in_progress")
+	release()
+	first.Wait()
+
+	assert.Equal(t, "true", replay().Expect(http.StatusAccepted).Header.Get("Idempotent-Replayed"))
+	assert.Len(t, agents.Receipts(), 1100)
+}
+
 func TestRetentionDropsNothingSilently(t *testing.T) {
 	t.Parallel()
 	const day = 24 * time.Hour
@@ -276,13 +298,13 @@ func TestListingDeliveriesAgreesWithAPlainFilter(t *testing.T) {
 		"limit=500&type=whatsapp.*&status=pending":  `#(status=="pending")#`,
 		"limit=2&subject=s7&type=*.*.status":        `#(subject=="s7")#|#(type%"*status")#`,
 		"limit=2&consumer=agents&type=*.*.received": `#(type=="none")#`,
-		"limit=2&consumer=nobody":                   `#(type=="none")#`,
 	} {
 		want := enginetest.Column(gjson.Get(array(enginetest.Column(all, "@this")...), keep).Array(), "id")
 		require.Equal(t, want, enginetest.Column(acme.All("/deliveries?order=asc&"+query), "id"), query)
 		slices.Reverse(want)
 		require.Equal(t, want, enginetest.Column(acme.All("/deliveries?"+query), "id"), query)
 	}
+	missing(acme.Get("/deliveries/summary?consumer=agnts"), "agnts")
 	invalid(acme.Get("/deliveries?status=failed"), "pending, retrying, delivering, delivered, dead")
 
 	metrics := b.Admin.Get("/metrics").Expect(http.StatusOK).Body

@@ -3,6 +3,7 @@ package api
 import (
 	"context"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/nicetry/engines/pkg/engine"
@@ -49,7 +50,12 @@ func (a API) subscriptionRoutes(e *engine.Engine) {
 		ID: "putSubscription", Method: http.MethodPut, Path: path, AltStatus: http.StatusCreated, Tag: tag,
 		Doc: "Create, change, pause or resume a subscription. Creating it answers 201 with the secret, which is shown once.",
 	}, func(ctx context.Context, in *putInput) (engine.Reply[subscription.SavedSubscription], error) {
+		types, err := a.Catalog.Current(ctx)
+		if err != nil {
+			return engine.Reply[subscription.SavedSubscription]{}, err
+		}
 		saved, err := a.Subscriptions.Put(ctx, principal(ctx), in.Consumer, in.Body)
+		saved.Unmatched = slices.DeleteFunc(subscription.Patterns(saved.Types), types.HasMatch)
 		return engine.CreatedIf(saved.Secret != nil, saved), err
 	})
 
@@ -61,7 +67,9 @@ func (a API) subscriptionRoutes(e *engine.Engine) {
 		ID: "deleteSubscription", Method: http.MethodDelete, Path: path, Tag: tag,
 		Doc: "Delete a subscription. If it has deliveries this is 409 unless confirmed, and they go with it.",
 	}, func(ctx context.Context, in *deleteInput) (engine.None, error) {
-		return engine.None{}, a.Subscriptions.Delete(ctx, principal(ctx), in.Consumer, in.Body.Confirm)
+		return in.Body.ifConsistent(in.Consumer, func(confirmed bool) error {
+			return a.Subscriptions.Delete(ctx, principal(ctx), in.Consumer, confirmed)
+		})
 	})
 
 	type rotateInput struct {

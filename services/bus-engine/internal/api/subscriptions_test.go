@@ -28,6 +28,7 @@ func TestPutKeepsWhatItDoesNotName(t *testing.T) {
 	assert.Equal(t, "null", paused.JSON("secret").Raw)
 	assert.JSONEq(t, `[["hub.card.*"],{"b":1,"a":"x"},false,4]`, paused.JSON(shown).Raw)
 
+	assert.Equal(t, []string{"hub.card_link.*"}, acme.Put(path, `{"types":["hub.card-link.*","hub.card_link.*"]}`).Texts("unmatched"))
 	acme.Put(path, `{"types":["*"]}`).Expect(http.StatusOK)
 	read := acme.Get(path).Expect(http.StatusOK)
 	assert.JSONEq(t, `[["*"],{},false,4]`, read.JSON(shown).Raw)
@@ -147,6 +148,7 @@ func TestRotatingTheSecret(t *testing.T) {
 func TestDeletingASubscriptionUnderTrafficLeavesNothing(t *testing.T) {
 	b, acme := start(t)
 	agents := acme.Subscribe("agents", bustest.Everything)
+	conflict(acme.Delete("/subscriptions/agents", `{"confirm":"loops"}`), "loops")
 	acme.Delete("/subscriptions/agents", nil).Expect(http.StatusNoContent)
 	missing(acme.Delete("/subscriptions/agents", nil))
 
@@ -168,6 +170,7 @@ func TestDeletingASubscriptionUnderTrafficLeavesNothing(t *testing.T) {
 	agents.Await(5)
 	acme.Delete("/subscriptions/agents", `{"confirm":"agents"}`).Expect(http.StatusNoContent)
 	traffic.Wait()
+	enginetest.Eventually(t, "its deliveries are purged", func() bool { return b.Count("SELECT count(*) FROM deleted_subscriptions") == 0 })
 	for table := range strings.FieldsSeq("queue lanes finished failed_attempts leases tallies") {
 		assert.Zero(t, b.Count("SELECT count(*) FROM "+table), table)
 	}

@@ -64,7 +64,7 @@ func (a API) tenantRoutes(e *engine.Engine) {
 		ID: "deleteTenant", Method: http.MethodDelete, Path: tenantPath, Tag: tag,
 		Doc: "Delete a tenant and all it has. If it has events this is 409 unless confirmed.",
 	}, func(ctx context.Context, in *deleteInput) (engine.None, error) {
-		return engine.None{}, a.Tenants.Delete(ctx, in.Slug, in.Body.Confirm)
+		return in.Body.ifConsistent(in.Slug, func(confirmed bool) error { return a.Tenants.Delete(ctx, in.Slug, confirmed) })
 	})
 
 	type provisionInput struct {

@@ -2,7 +2,9 @@
 package audit
 
 import (
+	"cmp"
 	"context"
+	"math"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -66,11 +68,12 @@ type Filter struct {
 // List returns a page of entries, newest first.
 func List(ctx context.Context, store *db.Store, filter Filter, request page.Request) (page.Page[Entry], error) {
 	return page.List(request, filter, func(e Entry) int64 { return e.ID }, func(before *int64, limit int) ([]Entry, error) {
-		return pg.Select[Entry](ctx, store.DB, `
-			SELECT id, at, action, tenant, target, actor, credential, request_id, convert_to(detail, 'UTF8') FROM audit_log
-			WHERE (@before::bigint IS NULL OR id < @before) AND (@tenant = '' OR tenant = @tenant)
-			  AND (@action = '' OR action = @action) AND (@actor = '' OR actor = @actor)
-			ORDER BY id DESC LIMIT @limit`,
-			pgx.NamedArgs{"before": before, "tenant": filter.Tenant, "action": filter.Action, "actor": filter.Actor, "limit": limit})
+		sql := `SELECT id, at, action, tenant, target, actor, credential, request_id, convert_to(detail, 'UTF8') FROM audit_log
+			WHERE id < @before AND @action IN ('', action) AND @actor IN ('', actor)`
+		if filter.Tenant != "" {
+			sql += " AND tenant = @tenant"
+		}
+		return pg.Select[Entry](ctx, store.DB, sql+" ORDER BY id DESC LIMIT @limit",
+			pgx.NamedArgs{"before": cmp.Or(before, new(int64(math.MaxInt64))), "tenant": filter.Tenant, "action": filter.Action, "actor": filter.Actor, "limit": limit})
 	})
 }

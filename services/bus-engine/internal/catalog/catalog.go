@@ -5,6 +5,8 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -97,6 +99,9 @@ func (s *Service) Delete(ctx context.Context, name string, version int32) error 
 		if err != nil {
 			return err
 		}
+		if len(versions) == 0 && version != 0 {
+			return apierr.NotFound(fmt.Sprintf("version %d of the event type", version), name)
+		}
 		if len(versions) == 0 {
 			return apierr.NotFound("the event type", name)
 		}
@@ -126,6 +131,11 @@ type Snapshot struct {
 
 // Versions is a type's schemas. It is empty for a type that is not in the catalog.
 func (s *Snapshot) Versions(eventType string) map[int32]*Schema { return s.versions[eventType] }
+
+// HasMatch reports whether the pattern selects any type.
+func (s *Snapshot) HasMatch(pattern event.Pattern) bool {
+	return slices.ContainsFunc(slices.Collect(maps.Keys(s.versions)), pattern.Matches)
+}
 
 // Current is the catalog as it was less than a second ago.
 func (s *Service) Current(ctx context.Context) (*Snapshot, error) {

@@ -34,6 +34,9 @@ func Compile(text []byte) (*Schema, error) {
 	if err != nil {
 		return nil, err
 	}
+	if _, isObject := document.(map[string]any); !isObject {
+		return nil, apierr.Invalid("schema", "must be a JSON object")
+	}
 	tree, err := readTree(document)
 	if err != nil {
 		return nil, err
@@ -51,6 +54,10 @@ func Compile(text []byte) (*Schema, error) {
 	})
 	if err != nil {
 		return nil, apierr.Invalid("schema", "is not valid JSON Schema: %.300s", err)
+	}
+	// A schema that only allows, say, strings would make a type that nobody can publish.
+	if kinds := document.(map[string]any)["type"]; kinds != nil && !strings.Contains(fmt.Sprint(kinds), "object") {
+		return nil, apierr.Invalid("schema", "must allow the type object, which is what data always is")
 	}
 	return &Schema{validator: validator, checks: checks}, nil
 }

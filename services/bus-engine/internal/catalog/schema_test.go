@@ -49,6 +49,7 @@ var refused = map[string]string{
 	`{"unevaluatedProperties":false}`:                                    "would not be enforced",
 	`{"requried":["a"]}`:                                                 "would not be enforced",
 	`{"format":"phone"}`:                                                 "would not be enforced",
+	`{"type":"string"}`:                                                  "data always is",
 	`{"type":"text"}`:                                                    "not valid JSON Schema",
 	`{"pattern":"(?=a)"}`:                                                "not valid JSON Schema",
 	`{"required":"a"}`:                                                   "not valid JSON Schema",

@@ -95,11 +95,7 @@ func (t *tree) document() any {
 			definitions[definitionName(slices.Index(t.nodes, target))] = target.copied
 		}
 	}
-	root, isObject := t.nodes[0].copied.(map[string]any)
-	if !isObject {
-		return t.nodes[0].copied
-	}
-	root = maps.Clone(root)
+	root := maps.Clone(t.nodes[0].copied.(map[string]any))
 	root["definitions"] = definitions
 	return root
 }

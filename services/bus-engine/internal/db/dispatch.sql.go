@@ -104,6 +104,7 @@ WITH found AS MATERIALIZED (
     ) o, LATERAL (
         SELECT queue.ctid::tid AS address, queue.created_at FROM queue
         WHERE queue.tenant_id = $1 AND queue.subscription_id = $2 AND queue.position = o.position AND queue.run = o.run
+          AND queue.attempts + 1 = o.attempts
         LIMIT 1
     ) q
 ), dequeued AS (
@@ -126,7 +127,8 @@ type FinishDeliveriesParams struct {
 	Errors         []string
 }
 
-// An outcome with an error is a dead letter. Like the other writes of a flush, it can safely be repeated.
+// An outcome with an error is a dead letter. Like the other writes of a flush, it can safely be repeated: it only
+// finds a row that is as the attempt found it, and not one that has been redelivered since.
 func (q *Queries) FinishDeliveries(ctx context.Context, arg FinishDeliveriesParams) error {
 	_, err := q.db.Exec(ctx, finishDeliveries,
 		arg.TenantID,
@@ -275,7 +277,7 @@ func (q *Queries) ParkRows(ctx context.Context, arg ParkRowsParams) error {
 
 const readFresh = `-- name: ReadFresh :many
 SELECT q.position, e.id, e.time, e.type, e.subject, e.request_id, octet_length(e.envelope) AS size,
-       (CASE WHEN n.head IS NULL AND octet_length(e.envelope) <= $1::integer THEN e.envelope ELSE '' END)::text AS envelope,
+       (CASE WHEN n.head IS NULL AND octet_length(e.envelope) <= $1::integer THEN e.envelope END)::bytea AS envelope,
        (n.head IS NOT NULL)::boolean AS behind_parked
 FROM (
     SELECT queue.position FROM queue
@@ -289,6 +291,7 @@ LEFT JOIN LATERAL (
       AND (SELECT min(due_at) FROM lanes any_lane WHERE any_lane.tenant_id = $2 AND any_lane.subscription_id = $3) IS NOT NULL
     LIMIT 1
 ) n ON true
+ORDER BY q.position
 `
 
 type ReadFreshParams struct {
@@ -307,7 +310,7 @@ type ReadFreshRow struct {
 	Subject      string
 	RequestID    string
 	Size         int32
-	Envelope     string
+	Envelope     []byte
 	BehindParked bool
 }
 
@@ -350,7 +353,7 @@ func (q *Queries) ReadFresh(ctx context.Context, arg ReadFreshParams) ([]ReadFre
 
 const readLanes = `-- name: ReadLanes :many
 SELECT q.position, q.run, q.attempts, q.retry_at, e.id, e.time, e.type, e.subject, e.request_id, octet_length(e.envelope) AS size,
-       (CASE WHEN octet_length(e.envelope) <= $1::integer THEN e.envelope ELSE '' END)::text AS envelope
+       (CASE WHEN octet_length(e.envelope) <= $1::integer THEN e.envelope END)::bytea AS envelope
 FROM (SELECT unnest($2::text[]) AS subject, unnest($3::bigint[]) AS head) n
 CROSS JOIN LATERAL (
     SELECT queue.position, queue.run, queue.attempts, queue.retry_at FROM queue
@@ -381,7 +384,7 @@ type ReadLanesRow struct {
 	Subject   string
 	RequestID string
 	Size      int32
-	Envelope  string
+	Envelope  []byte
 }
 
 func (q *Queries) ReadLanes(ctx context.Context, arg ReadLanesParams) ([]ReadLanesRow, error) {
@@ -533,7 +536,7 @@ func (q *Queries) RenewLease(ctx context.Context, arg RenewLeaseParams) error {
 const scheduleRetry = `-- name: ScheduleRetry :exec
 UPDATE queue SET lane = $1::text, attempts = $2, retry_at = $3::timestamptz,
                  last_status = nullif($4::integer, 0), last_error = $5::text
-WHERE tenant_id = $6 AND subscription_id = $7 AND position = $8 AND run = $9
+WHERE tenant_id = $6 AND subscription_id = $7 AND position = $8 AND run = $9 AND attempts + 1 = $2
 `
 
 type ScheduleRetryParams struct {

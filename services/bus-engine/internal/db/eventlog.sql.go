@@ -18,7 +18,7 @@ WITH tenant AS (
     FROM (
         SELECT unnest($2::uuid[]) AS id, unnest($3::timestamptz[]) AS time, unnest($4::text[]) AS type,
                unnest($5::text[]) AS subject, unnest($6::text[]) AS request_id,
-               unnest($7::text[]) AS envelope, unnest($8::text[]) AS subscribers
+               unnest($7::bytea[]) AS envelope, unnest($8::text[]) AS subscribers
     ) batch
     WHERE (SELECT routing_version FROM tenant) = $9::bigint
 ), stored AS (
@@ -42,7 +42,7 @@ type AppendEventsParams struct {
 	Types          []string
 	Subjects       []string
 	RequestIds     []string
-	Envelopes      []string
+	Envelopes      [][]byte
 	Subscribers    []string
 	RoutingVersion int64
 	Now            time.Time
@@ -213,7 +213,7 @@ type GetEnvelopesParams struct {
 
 type GetEnvelopesRow struct {
 	Position int64
-	Envelope string
+	Envelope []byte
 }
 
 func (q *Queries) GetEnvelopes(ctx context.Context, arg GetEnvelopesParams) ([]GetEnvelopesRow, error) {

@@ -8,6 +8,11 @@ import (
 	"github.com/google/uuid"
 )
 
+type DeletedSubscription struct {
+	TenantID       uuid.UUID
+	SubscriptionID int64
+}
+
 type Engine struct {
 	Name      string
 	BaseUrl   string

@@ -110,6 +110,7 @@ WITH expired AS (
         (SELECT address FROM (
             SELECT q.ctid::tid AS address, q.queued_at FROM queue q
             WHERE q.tenant_id = $1 AND q.subscription_id = $2 AND q.lane IS NULL
+              AND q.position > (SELECT l.cursor FROM leases l WHERE l.tenant_id = $1 AND l.subscription_id = $2)
             ORDER BY q.position LIMIT $4::integer
         ) fresh WHERE queued_at < $3)
     ))

@@ -19,6 +19,17 @@ func (q *Queries) BumpRoutingVersion(ctx context.Context, tenantID uuid.UUID) er
 	return err
 }
 
+const claimDeletedSubscription = `-- name: ClaimDeletedSubscription :one
+SELECT tenant_id, subscription_id FROM deleted_subscriptions LIMIT 1 FOR UPDATE SKIP LOCKED
+`
+
+func (q *Queries) ClaimDeletedSubscription(ctx context.Context) (DeletedSubscription, error) {
+	row := q.db.QueryRow(ctx, claimDeletedSubscription)
+	var i DeletedSubscription
+	err := row.Scan(&i.TenantID, &i.SubscriptionID)
+	return i, err
+}
+
 const createSubscription = `-- name: CreateSubscription :one
 WITH created AS (
     INSERT INTO subscriptions (tenant_id, consumer, types, types_ever, filter, active, max_concurrency, secret, created_at, updated_at)
@@ -61,7 +72,8 @@ func (q *Queries) CreateSubscription(ctx context.Context, arg CreateSubscription
 }
 
 const deleteDeliveries = `-- name: DeleteDeliveries :exec
-WITH queued AS (DELETE FROM queue q WHERE q.tenant_id = $1 AND q.subscription_id = $2),
+WITH done AS (DELETE FROM deleted_subscriptions s WHERE s.tenant_id = $1 AND s.subscription_id = $2),
+     queued AS (DELETE FROM queue q WHERE q.tenant_id = $1 AND q.subscription_id = $2),
      parked AS (DELETE FROM lanes l WHERE l.tenant_id = $1 AND l.subscription_id = $2),
      failures AS (DELETE FROM failed_attempts a WHERE a.tenant_id = $1 AND a.subscription_id = $2)
 DELETE FROM finished f WHERE f.tenant_id = $1 AND f.subscription_id = $2
@@ -78,7 +90,8 @@ func (q *Queries) DeleteDeliveries(ctx context.Context, arg DeleteDeliveriesPara
 }
 
 const deleteSubscription = `-- name: DeleteSubscription :exec
-DELETE FROM subscriptions WHERE tenant_id = $1 AND id = $2
+WITH deleted AS (DELETE FROM subscriptions s WHERE s.tenant_id = $1 AND s.id = $2 RETURNING s.tenant_id, s.id)
+INSERT INTO deleted_subscriptions SELECT tenant_id, id FROM deleted
 `
 
 type DeleteSubscriptionParams struct {
@@ -251,8 +264,8 @@ func (q *Queries) RotateSubscriptionSecret(ctx context.Context, arg RotateSubscr
 
 const updateSubscription = `-- name: UpdateSubscription :exec
 UPDATE subscriptions
-SET types = $1, types_ever = ARRAY(SELECT DISTINCT unnest(types_ever || $1)), filter = $2, active = $3,
-    max_concurrency = $4, updated_at = $5
+SET types = $1, filter = $2, active = $3, max_concurrency = $4, updated_at = $5,
+    types_ever = CASE WHEN cardinality(types_ever) < 200 THEN ARRAY(SELECT DISTINCT unnest(types_ever || $1)) ELSE '{*}' END
 WHERE tenant_id = $6 AND id = $7
 `
 

@@ -58,10 +58,18 @@ func (q *Queries) DeleteEngineKey(ctx context.Context, arg DeleteEngineKeyParams
 	return engine, err
 }
 
+const deleteEvents = `-- name: DeleteEvents :exec
+WITH spans AS (DELETE FROM event_spans WHERE event_spans.tenant_id = $1)
+DELETE FROM events WHERE events.tenant_id = $1
+`
+
+func (q *Queries) DeleteEvents(ctx context.Context, tenantID uuid.UUID) error {
+	_, err := q.db.Exec(ctx, deleteEvents, tenantID)
+	return err
+}
+
 const deleteTenant = `-- name: DeleteTenant :exec
-WITH spans AS (DELETE FROM event_spans WHERE event_spans.tenant_id = $1),
-     log AS (DELETE FROM events WHERE events.tenant_id = $1)
-DELETE FROM tenants WHERE tenants.id = $1
+DELETE FROM tenants WHERE id = $1
 `
 
 func (q *Queries) DeleteTenant(ctx context.Context, tenantID uuid.UUID) error {
@@ -172,7 +180,7 @@ SELECT pg_advisory_xact_lock(2, hashtext($1::uuid::text))
 `
 
 // Taken to queue or delete old events, so that retention never deletes an event that is being queued. Publishing
-// does not need it.
+// does not need it. Locks are taken in this order: history, tenant, subscription, lease.
 func (q *Queries) LockHistory(ctx context.Context, tenantID uuid.UUID) error {
 	_, err := q.db.Exec(ctx, lockHistory, tenantID)
 	return err

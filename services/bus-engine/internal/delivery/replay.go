@@ -144,7 +144,7 @@ func (s *Service) nextToReplay(ctx context.Context, wanted *eventlog.Search, mat
 	}
 	for _, row := range rows {
 		var envelope event.Envelope
-		if err := wire.Unmarshal([]byte(row.Envelope), &envelope); err != nil {
+		if err := wire.Unmarshal(row.Envelope, &envelope); err != nil {
 			return nil, false, err
 		}
 		data, err := wire.ParseOpaque(envelope.Data)

@@ -6,10 +6,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/google/uuid"
-	"github.com/prometheus/client_golang/prometheus"
-
+	"github.com/nicetry/engines/pkg/apierr"
 	"github.com/nicetry/engines/pkg/auth"
+	"github.com/nicetry/engines/pkg/pg"
 	"github.com/nicetry/engines/services/bus-engine/internal/db"
 	"github.com/nicetry/engines/services/bus-engine/internal/subscription"
 )
@@ -51,48 +50,13 @@ func (s *Service) backlogs(ctx context.Context, who auth.Principal, consumer str
 		return nil, err
 	}
 	all, err := s.Store.ListBacklogs(ctx, db.ListBacklogsParams{FirstTenant: who.TenantID, LastTenant: who.TenantID})
-	return slices.DeleteFunc(all, func(b db.ListBacklogsRow) bool { return consumer != "" && b.Consumer != consumer }), err
-}
-
-var (
-	byConsumer    = []string{"consumer"}
-	backlogMetric = prometheus.NewDesc("bus_backlog_deliveries", "Unfinished deliveries, in all tenants. Every replica reports the same.", byConsumer, nil)
-	ageMetric     = prometheus.NewDesc("bus_backlog_age_seconds", "How long the oldest unfinished delivery has been queued.", byConsumer, nil)
-	deadMetric    = prometheus.NewDesc("bus_dead_letters", "Dead deliveries, in all tenants.", byConsumer, nil)
-)
-
-const scrapeTimeout = 2 * time.Second
-
-// Describe implements prometheus.Collector.
-func (s *Service) Describe(descriptions chan<- *prometheus.Desc) {
-	descriptions <- backlogMetric
-	descriptions <- ageMetric
-	descriptions <- deadMetric
-}
-
-// Collect implements prometheus.Collector. It reads the tallies, so a scrape counts no rows.
-func (s *Service) Collect(metrics chan<- prometheus.Metric) {
-	ctx, cancel := context.WithTimeout(context.Background(), scrapeTimeout)
-	defer cancel()
-	backlogs, err := s.Store.ListBacklogs(ctx, db.ListBacklogsParams{FirstTenant: uuid.Nil, LastTenant: uuid.Max})
-	if err != nil {
-		metrics <- prometheus.NewInvalidMetric(backlogMetric, err)
-		return
+	if err != nil || consumer == "" {
+		return all, err
 	}
-	summaries := map[string]Summary{}
-	for _, backlog := range backlogs {
-		summary := summaries[backlog.Consumer]
-		summary.add(backlog)
-		summaries[backlog.Consumer] = summary
+	if i := slices.IndexFunc(all, func(b db.ListBacklogsRow) bool { return b.Consumer == consumer }); i >= 0 {
+		return all[i : i+1], nil
 	}
-	now := s.Store.Now()
-	for consumer, summary := range summaries {
-		for description, value := range map[*prometheus.Desc]float64{
-			backlogMetric: float64(summary.Pending + summary.Retrying + summary.Delivering),
-			ageMetric:     now.Sub(*cmp.Or(summary.OldestPendingAt, &now)).Seconds(),
-			deadMetric:    float64(summary.Dead),
-		} {
-			metrics <- prometheus.MustNewConstMetric(description, prometheus.GaugeValue, value, consumer)
-		}
-	}
+	// A mistyped name must not look like a consumer with no dead letters.
+	_, err = s.Store.GetEngine(ctx, consumer)
+	return nil, pg.OrMissing(err, apierr.NotFound("the engine", consumer))
 }

@@ -1,29 +1,18 @@
 package dispatch
 
 import (
-	"errors"
 	"net/http"
+	"slices"
 	"strconv"
 	"time"
-
-	"golang.org/x/sync/semaphore"
 
 	"github.com/nicetry/engines/pkg/auth"
 	"github.com/nicetry/engines/pkg/event"
 	"github.com/nicetry/engines/pkg/sender"
-	"github.com/nicetry/engines/pkg/worker"
-	"github.com/nicetry/engines/services/bus-engine/internal/db"
 )
 
-const (
-	// Large envelopes in flight share a number of bytes, of which one hanging consumer can take only a part.
-	loadBudget         = 32 << 20
-	loadBudgetPerOwner = 8 << 20
-	// maxUnsaved bounds what a crash can make the next owner repeat. Sending stops there until a flush succeeds.
-	maxUnsaved = 2048
-)
-
-var errNotAttempted = errors.New("the attempt was given up before it started")
+// maxUnsaved bounds what a crash can make the next owner repeat. Sending stops there until a flush succeeds.
+const maxUnsaved = 2048
 
 // outcome is an attempt that was made.
 type outcome struct {
@@ -83,16 +72,16 @@ func (o *owner) work(l *lane, next job, current settings) {
 
 // attempt returns an error if the attempt does not count, because it was not made or its lease ended under it.
 func (o *owner) attempt(subject string, j *job, current *settings) (outcome, error) {
-	if j.envelope == "" {
+	if j.envelope == nil {
 		release, err := o.load(j, current)
+		defer release()
 		if err != nil {
 			return outcome{}, err
 		}
-		defer release()
 	}
-	body := []byte(j.envelope)
+	body := j.envelope
 	if j.run != 0 {
-		body = append(body[:len(body)-1], `,"replay":true}`...)
+		body = slices.Concat(body[:len(body)-1], []byte(`,"replay":true}`))
 	}
 
 	result := outcome{position: j.position, run: j.run, subject: subject, attempt: j.attempts + 1, startedAt: o.store.Now()}
@@ -127,38 +116,3 @@ func (o *owner) attempt(subject string, j *job, current *settings) (outcome, err
 }
 
 var userAgent = []string{"bus-engine"}
-
-// load reads a large envelope into the job once the budgets have room for it. That can take long, so it also
-// brings the settings up to date.
-func (o *owner) load(j *job, current *settings) (release func(), err error) {
-	var held []*semaphore.Weighted
-	giveBack := func() {
-		for _, budget := range held {
-			budget.Release(j.size)
-		}
-	}
-	defer func() {
-		if err != nil {
-			giveBack()
-		}
-	}()
-	for _, budget := range []*semaphore.Weighted{o.ownLoads, o.loads} {
-		if err := budget.Acquire(o.leased, j.size); err != nil {
-			return nil, err
-		}
-		held = append(held, budget)
-	}
-
-	rows, err := o.store.GetEnvelopes(o.leased, db.GetEnvelopesParams{TenantID: o.tenantID, Positions: []int64{j.position}})
-	if err != nil || len(rows) == 0 {
-		worker.Pause(o.leased, failurePause)
-		return nil, errors.Join(errNotAttempted, err)
-	}
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	if !o.mayStart(time.Now()) {
-		return nil, errNotAttempted
-	}
-	j.envelope, *current = rows[0].Envelope, o.settings
-	return giveBack, nil
-}

@@ -2,6 +2,7 @@ package dispatch_test
 
 import (
 	"fmt"
+	"io"
 	"net/http"
 	"slices"
 	"strings"
@@ -112,18 +113,23 @@ func TestAMisbehavingConsumerEndsItsAttemptAndHarmsNobody(t *testing.T) {
 			<-r.Context().Done()
 		case "hang":
 			<-r.Context().Done()
+		case "upgrade":
+			conn, _, _ := http.NewResponseController(w).Hijack()
+			defer conn.Close()
+			_, _ = io.WriteString(conn, "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n")
+			_, _ = io.Copy(io.Discard, conn)
 		case "hang up":
 			panic(http.ErrAbortHandler)
 		}
 	})
-	acme.Publish("redirect", "endless", "drip", "hang", "hang up")
+	acme.Publish("redirect", "endless", "drip", "hang", "hang up", "upgrade")
 
-	acme.Await("loops", counts{Delivered: 5})
-	acme.Await("gone", counts{Retrying: 5})
-	acme.Await("agents", counts{Retrying: 5})
-	assert.Len(t, loops.Receipts(), 5, "the redirect was not followed")
+	acme.Await("loops", counts{Delivered: 6})
+	acme.Await("gone", counts{Retrying: 6})
+	acme.Await("agents", counts{Retrying: 6})
+	assert.Len(t, loops.Receipts(), 6, "the redirect was not followed")
 	failures := acme.Get("/deliveries?consumer=agents&order=asc")
-	assert.Equal(t, []string{"302", "502", "503", "", ""}, failures.Texts("#.lastStatus"))
+	assert.Equal(t, []string{"302", "502", "503", "", "", "101"}, failures.Texts("#.lastStatus"))
 	assert.Equal(t, "no complete answer within 2s", failures.Text("3.lastError"))
 	excerpt := acme.Get("/deliveries/" + failures.Text("1.id")).Text("attemptLog.0.response")
 	assert.True(t, strings.Contains(excerpt, "endless") && len(excerpt) < 4096, excerpt)
@@ -194,6 +200,25 @@ func TestLargeEventsArriveWholeAndInOrder(t *testing.T) {
 	assert.Equal(t, bustest.Names("a", 10), agents.Names(""))
 	assert.Less(t, len(acme.Get("/events").Rows()), 10, "a page is bounded in bytes")
 	assert.Equal(t, bustest.Names("a", 10), enginetest.Column(acme.All("/events?order=asc"), "data.name"))
+}
+
+func TestAConsumerThatHangsInManyTenantsLeavesRoomForOthersLargeEvents(t *testing.T) {
+	b, acme, agents := start(t, enginetest.Setup{AttemptTimeout: time.Hour})
+	hanging := b.Consumer("hanging")
+	hanging.Hold("")
+	large := func(subject int) string {
+		return fmt.Sprintf(`{"type":%q,"subject":"%d","data":{"text":"%s"}}`, bustest.Type, subject, strings.Repeat("x", 1<<20-500))
+	}
+	for i := range 4 {
+		tenant := b.NewTenant(fmt.Sprint("tenant-", i))
+		tenant.Put("/subscriptions/hanging", bustest.Everything).Expect(http.StatusCreated)
+		for subject := range 4 {
+			tenant.Post("/events", large(subject)).Expect(http.StatusAccepted)
+		}
+	}
+	acme.Post("/events", large(0)).Expect(http.StatusAccepted)
+	agents.Await(1)
+	assert.Len(t, hanging.Await(12), 12, "the consumer has used up its own share, and no more")
 }
 
 func TestAPauseAppliesAtOnceAndResumingWakesRetries(t *testing.T) {

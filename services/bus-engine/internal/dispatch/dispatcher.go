@@ -39,8 +39,10 @@ type Dispatcher struct {
 	schedule worker.Schedule
 	sender   *sender.Sender
 	metrics  *metrics
-	loads    *semaphore.Weighted
 	replica  uuid.UUID
+
+	loads         *semaphore.Weighted
+	consumerLoads sync.Map
 
 	claimDue   worker.Signal
 	sweptAt    time.Time

@@ -51,6 +51,7 @@ type owner struct {
 	polledAt   time.Time
 	busyAt     time.Time
 	nextDue    time.Time // Of a parked lane, on the bus's clock. Zero if none is near.
+	restUntil  time.Time
 	pace       pace
 	flusher    flusher
 
@@ -62,6 +63,7 @@ type owner struct {
 	sendUntil  time.Time
 	running    int  // Goroutines that make attempts.
 	moreFresh  bool // There may be rows after the cursor.
+	resting    bool // They are not read before restUntil.
 	moreLanes  bool // A parked lane may be due.
 	stopping   bool
 }
@@ -142,6 +144,9 @@ func (o *owner) patience() time.Duration {
 	wait := min(time.Until(o.polledAt.Add(o.poll)), time.Until(o.flusher.renewedAt.Add(renewInterval)))
 	if len(o.window.outcomes) > 0 {
 		wait = min(wait, time.Until(o.flusher.flushedAt.Add(flushInterval)))
+	}
+	if o.resting {
+		wait = min(wait, time.Until(o.restUntil))
 	}
 	if !o.nextDue.IsZero() {
 		wait = min(wait, o.nextDue.Sub(o.store.Now()))

@@ -1,7 +1,9 @@
 package dispatch
 
 import (
+	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	"github.com/oklog/ulid/v2"
@@ -19,6 +21,9 @@ const (
 	leastLanes = 256
 	// stallTime is how long a full window may take to turn over before its long lanes have to make room.
 	stallTime = 500 * time.Millisecond
+	// A read that finds a crowd of rows shows a steady flow. The next then waits a moment, to find more at once.
+	crowd      = 4
+	crowdPause = 4 * time.Millisecond
 )
 
 // share is how many jobs of each kind the owner may hold. The lock must be held.
@@ -40,7 +45,7 @@ func (o *owner) worthReading(room, capacity int) int {
 
 // freshRoom is how many fresh rows to read now. The lock must be held.
 func (o *owner) freshRoom() int {
-	if !o.moreFresh {
+	if !o.moreFresh || o.resting {
 		return 0
 	}
 	return o.worthReading(o.share()-o.window.fresh, o.share())
@@ -77,6 +82,7 @@ func (o *owner) unstall() {
 func (o *owner) readFresh(ctx context.Context) error {
 	o.mu.Lock()
 	o.unstall()
+	o.resting = o.resting && time.Now().Before(o.restUntil)
 	room, cursor := o.freshRoom(), o.window.cursor
 	o.moreFresh = o.moreFresh && room == 0 // Cleared before the read, so a wake-up during it is not lost.
 	o.mu.Unlock()
@@ -104,6 +110,7 @@ func (o *owner) readFresh(ctx context.Context) error {
 	if len(rows) < room {
 		// The newest position was read first, so no fresh row is left up to there. Replayed lanes wait for this.
 		o.window.cursor = max(o.window.cursor, o.newest)
+		o.resting, o.restUntil = len(rows) >= crowd, time.Now().Add(crowdPause)
 	} else {
 		o.moreFresh = true
 	}
@@ -163,10 +170,11 @@ func (o *owner) readDueJobs(ctx context.Context, due db.ReadLanesParams, cursor 
 		return nil, nil
 	}
 	rows, err := o.store.ReadLanes(ctx, due)
-	jobs, cut := make(map[string][]job, len(due.Subjects)), ""
+	slices.SortFunc(rows, func(a, b db.ReadLanesRow) int { return cmp.Compare(a.Position, b.Position) })
+	jobs, cut := make(map[string][]job, len(due.Subjects)), map[string]bool{}
 	for _, row := range rows {
-		if row.Subject == cut || row.Position > cursor || row.RetryAt != nil && row.RetryAt.After(now) {
-			cut = row.Subject
+		if cut[row.Subject] || row.Position > cursor || row.RetryAt != nil && row.RetryAt.After(now) {
+			cut[row.Subject] = true
 			continue
 		}
 		jobs[row.Subject] = append(jobs[row.Subject], job{

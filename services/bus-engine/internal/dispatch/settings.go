@@ -73,7 +73,8 @@ func (o *owner) readSettings(ctx context.Context) error {
 	defer o.mu.Unlock()
 	o.settings, o.moreFresh, o.moreLanes = current, true, true
 	if stirs == o.stirs { // Otherwise the read may have missed the change, and is repeated.
-		o.trustUntil = started.Add(cache.Lifetime)
+		// However slow the read was it buys a moment, or an overloaded database would stop delivery altogether.
+		o.trustUntil = started.Add(max(cache.Lifetime, time.Since(started)+failurePause))
 	}
 	o.launch()
 	return nil

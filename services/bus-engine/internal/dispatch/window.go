@@ -19,7 +19,7 @@ type job struct {
 	eventType string
 	requestID string
 	size      int64
-	envelope  string // Empty if it is too large to hold while it waits.
+	envelope  []byte // Nil if it is too large to hold while it waits.
 }
 
 // lane is the first unfinished deliveries of one subject, in order. Only jobs[0] is ever in flight.

@@ -28,7 +28,7 @@ type NewEvent struct {
 	Source    string        `json:"source,omitempty" doc:"If given, the type's owner."`
 }
 
-const knownFields = "id, type, subject, data, version, time, actor, requestId, tenant and source"
+const knownFields = "id, type, subject, data, version, time, actor, requestId, tenant, source"
 
 // Batch is the body of a publish: one event, or an array of them.
 type Batch struct{ drafts []draft }
@@ -71,7 +71,7 @@ func (d *draft) read(item jsontext.Value) {
 		d.problems = apierr.Problems{{Path: apierr.Path{}, Code: apierr.InvalidType, Message: "an event must be a JSON object"}}
 		return
 	}
-	refusal, failed := errors.AsType[*apierr.Error](wire.Unmarshal(item, &d.NewEvent, closedObjects))
+	refusal, failed := errors.AsType[*apierr.Error](wire.NamingFields(wire.Unmarshal(item, &d.NewEvent, closedObjects), knownFields))
 	if !failed {
 		return
 	}
@@ -79,8 +79,6 @@ func (d *draft) read(item jsontext.Value) {
 	if refusal.Code == apierr.CodeInvalidJSON {
 		d.refusal = refusal.Code
 		d.problems = apierr.Problems{{Path: apierr.Path{}, Code: refusal.Code, Message: refusal.Message}}
-	} else if d.problems[0].Code == apierr.UnknownField {
-		d.problems[0].Message += "; an event has " + knownFields
 	}
 }
 

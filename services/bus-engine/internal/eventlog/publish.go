@@ -38,7 +38,9 @@ type entry struct {
 	event.Envelope
 	id   uuid.UUID
 	data map[string]any
-	text string
+	text []byte
+	// repeat is set if the catalog would refuse it, but its id is stored already. It must go no further.
+	repeat bool
 }
 
 // Publish stores the whole batch and queues its deliveries, or stores nothing. When it returns, they are durable.
@@ -59,18 +61,18 @@ func (l *Log) Publish(ctx context.Context, batch *Batch) (Receipt, error) {
 		return Receipt{}, err
 	}
 
+	entries = slices.DeleteFunc(entries, func(e entry) bool { return e.repeat })
 	for i := range entries {
-		text, err := wire.Marshal(&entries[i].Envelope)
-		if err != nil {
+		var err error
+		if entries[i].text, err = wire.Marshal(&entries[i].Envelope); err != nil {
 			return Receipt{}, err
 		}
-		entries[i].text = string(text)
 	}
 	accepted, err := l.writerOf(caller.TenantID).append(ctx, entries)
 	if err != nil {
 		return Receipt{}, err
 	}
-	receipt.Accepted, receipt.Duplicates = accepted, len(entries)-accepted
+	receipt.Accepted, receipt.Duplicates = accepted, len(receipt.IDs)-accepted
 	l.accepted.Add(float64(receipt.Accepted))
 	l.duplicates.Add(float64(receipt.Duplicates))
 	return receipt, nil
@@ -164,7 +166,7 @@ func (l *Log) checkCatalog(ctx context.Context, tenantID uuid.UUID, drafts []dra
 		if latest != snapshot {
 			problems = object(latest, &entries[i])
 		}
-		if len(problems) > 0 && !slices.Contains(stored, entries[i].id) {
+		if entries[i].repeat = slices.Contains(stored, entries[i].id); len(problems) > 0 && !entries[i].repeat {
 			drafts[i].problems = append(drafts[i].problems, problems...)
 			if problems[0].Code == CodeUnknownType {
 				drafts[i].refusal = CodeUnknownType

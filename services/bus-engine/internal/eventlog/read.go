@@ -43,10 +43,10 @@ func (ID) Schema(huma.Registry) *huma.Schema {
 }
 
 // Stored is an envelope as it was stored, which goes out without being decoded.
-type Stored string
+type Stored []byte
 
 // MarshalJSON implements json.Marshaler.
-func (s Stored) MarshalJSON() ([]byte, error) { return []byte(s), nil }
+func (s Stored) MarshalJSON() ([]byte, error) { return s, nil }
 
 // Schema implements huma.SchemaProvider.
 func (Stored) Schema(registry huma.Registry) *huma.Schema {
@@ -175,6 +175,6 @@ func (l *Log) Get(ctx context.Context, tenantID uuid.UUID, id ID) (envelope even
 	if len(rows) == 0 {
 		return envelope, missing
 	}
-	err = wire.Unmarshal([]byte(rows[0].Envelope), &envelope)
+	err = wire.Unmarshal(rows[0].Envelope, &envelope)
 	return envelope, err
 }

@@ -47,7 +47,7 @@ func (r *routing) rowsOf(entries []*entry) (rows db.AppendEventsParams, woken []
 	rows = db.AppendEventsParams{
 		RoutingVersion: r.version, Ids: make([]uuid.UUID, count), Times: make([]time.Time, count),
 		Types: make([]string, count), Subjects: make([]string, count), RequestIds: make([]string, count),
-		Envelopes: make([]string, count), Subscribers: make([]string, count),
+		Envelopes: make([][]byte, count), Subscribers: make([]string, count),
 	}
 	matched := make([]bool, len(r.routes))
 	var literal []byte

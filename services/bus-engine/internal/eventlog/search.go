@@ -35,7 +35,6 @@ func Everything(tenantID uuid.UUID) Search {
 // Hit is an event that a search found.
 type Hit struct {
 	Position int64
-	Type     string
 	Size     int
 }
 
@@ -82,7 +81,7 @@ func (l *Log) Find(ctx context.Context, search Search, limit int) ([]Hit, error)
 
 func (s Search) sql() string {
 	walk := Walk{
-		Columns: "e.position, e.type, octet_length(e.envelope)", After: "@after", Last: "@last", Ascending: s.Ascending,
+		Columns: "e.position, octet_length(e.envelope)", After: "@after", Last: "@last", Ascending: s.Ascending,
 		Filter: "e.time >= @since AND e.time < @until", BySubject: s.Subject != "", Exhaustive: s.Exhaustive,
 	}
 	if s.Types != nil {

@@ -20,7 +20,6 @@ const (
 	groupBytes  = 4 << 20
 	// commitTimeout ends a commit that belongs to no one request.
 	commitTimeout = 30 * time.Second
-	spanSize      = 1024
 )
 
 // writer appends one tenant's events. Publishes that arrive while it is committing go together in the next commit,
@@ -87,6 +86,9 @@ func (w *writer) commitWaiting() {
 		cancel()
 		if pg.Unavailable(err) { // Those who queued meanwhile would only wait for the same answer.
 			group = append(group, w.takeWaiting()...)
+		}
+		if pg.BadValue(err) { // Validation should have caught it, and it must not pass for the fault of each caller.
+			err = fmt.Errorf("a group of publishes had a value that cannot be stored: %s", err.Error())
 		}
 		for _, p := range group {
 			p.done <- err
@@ -160,17 +162,5 @@ func (w *writer) announce(subscriptionIDs []int64, stored int) {
 	for _, id := range subscriptionIDs {
 		w.dispatcher.Wake(w.tenantID, id)
 	}
-	if w.unspanned.Add(int64(stored)) >= spanSize {
-		w.unspanned.Store(0)
-		go w.closeSpans()
-	}
-}
-
-// closeSpans ignores a failure, which only leaves searches by time more to read until the next call.
-func (w *writer) closeSpans() {
-	ctx, cancel := context.WithTimeout(context.Background(), commitTimeout)
-	defer cancel()
-	for err := error(nil); err == nil; {
-		_, err = w.store.CloseSpan(ctx, db.CloseSpanParams{TenantID: w.tenantID, Size: spanSize})
-	}
+	w.noteStored(stored)
 }

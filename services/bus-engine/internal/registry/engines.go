@@ -125,8 +125,8 @@ func (s *Service) ListEngines(ctx context.Context) ([]Engine, error) {
 	return engines, err
 }
 
-// DeleteEngine removes an engine. If any tenant uses it, confirm must be its name, and all of that goes too.
-func (s *Service) DeleteEngine(ctx context.Context, name, confirm string) error {
+// DeleteEngine removes an engine. If any tenant uses it, that must be confirmed, and all of that goes too.
+func (s *Service) DeleteEngine(ctx context.Context, name string, confirmed bool) error {
 	return s.Store.Tx(ctx, func(ctx context.Context) error {
 		if _, err := s.Store.LockEngine(ctx, name); err != nil {
 			return pg.OrMissing(err, MissingEngine(name))
@@ -135,7 +135,7 @@ func (s *Service) DeleteEngine(ctx context.Context, name, confirm string) error 
 		if err != nil {
 			return err
 		}
-		if confirm != name && uses != (db.CountEngineUsesRow{}) {
+		if !confirmed && uses != (db.CountEngineUsesRow{}) {
 			return apierr.Conflict(`the engine has %d keys, %d grants and %d subscriptions; to delete them too, send {"confirm": %q}`,
 				uses.Keys, uses.Grants, uses.Subscriptions, name)
 		}

@@ -29,7 +29,8 @@ type Settings struct {
 // SavedSubscription is a subscription that was just written.
 type SavedSubscription struct {
 	Subscription
-	Secret *string `json:"secret" doc:"It signs the deliveries. Shown only when the subscription is created."`
+	Secret    *string         `json:"secret" doc:"It signs the deliveries. Shown only when the subscription is created."`
+	Unmatched []event.Pattern `json:"unmatched,omitempty" doc:"Patterns that match no type of today's catalog: typos, or types yet to come."`
 }
 
 // applyTo returns the subscription as the settings would leave it.
@@ -83,16 +84,13 @@ func (s *Service) Put(ctx context.Context, who auth.Principal, consumer string, 
 		return SavedSubscription{}, err
 	}
 	key := db.GetSubscriptionParams{TenantID: who.TenantID, Consumer: consumer}
+	if err := s.wakeIfResuming(ctx, key, settings); err != nil {
+		return SavedSubscription{}, err
+	}
 	return pg.Transact(ctx, s.Store.DB, func(ctx context.Context) (SavedSubscription, error) {
 		if _, err := s.Store.HoldEngine(ctx, consumer); err != nil {
 			return SavedSubscription{}, pg.OrMissing(err, apierr.NotFound("the engine", consumer))
 		}
-		if settings.Active != nil && *settings.Active {
-			if err := s.wakeIfPaused(ctx, key); err != nil {
-				return SavedSubscription{}, err
-			}
-		}
-
 		if err := s.Store.LockTenant(ctx, who.TenantID); err != nil {
 			return SavedSubscription{}, err
 		}
@@ -109,10 +107,15 @@ func (s *Service) Put(ctx context.Context, who auth.Principal, consumer string, 
 	})
 }
 
-// wakeIfPaused comes before the tenant's lock, so that publishers do not wait while a large backlog is woken.
-func (s *Service) wakeIfPaused(ctx context.Context, key db.GetSubscriptionParams) error {
+// wakeIfResuming works while the subscription is still paused, so that a large backlog is woken in chunks, with
+// no lock that a publish needs.
+func (s *Service) wakeIfResuming(ctx context.Context, key db.GetSubscriptionParams, settings Settings) error {
 	row, err := s.Store.GetSubscription(ctx, key)
-	if err == nil && !row.Active {
+	if err != nil || row.Active {
+		return pg.OrMissing(err, nil)
+	}
+	next, err := settings.applyTo(row)
+	if err == nil && next.Active {
 		_, err = s.Dispatcher.WakeRetries(ctx, row.TenantID, row.ID, db.Dawn, db.Dusk)
 	}
 	return pg.OrMissing(err, nil)

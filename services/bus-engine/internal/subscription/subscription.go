@@ -2,9 +2,7 @@
 package subscription
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"time"
 
 	"github.com/nicetry/engines/pkg/apierr"
@@ -12,6 +10,7 @@ import (
 	"github.com/nicetry/engines/pkg/pg"
 	"github.com/nicetry/engines/pkg/secret"
 	"github.com/nicetry/engines/pkg/wire"
+	"github.com/nicetry/engines/pkg/worker"
 	"github.com/nicetry/engines/services/bus-engine/internal/audit"
 	"github.com/nicetry/engines/services/bus-engine/internal/db"
 	"github.com/nicetry/engines/services/bus-engine/internal/dispatch"
@@ -23,6 +22,8 @@ const secretPrefix = "bus_sig_"
 type Service struct {
 	Store      *db.Store
 	Dispatcher *dispatch.Dispatcher
+	// PurgeDue wakes the loop that calls Purge.
+	PurgeDue worker.Signal
 }
 
 // Subscription is what a read shows, which is never the secret.
@@ -100,45 +101,4 @@ func (s *Service) RotateSecret(ctx context.Context, who auth.Principal, consumer
 		pg.AfterCommit(ctx, func() { s.Dispatcher.Stir(who.TenantID, id) })
 		return audit.Record(ctx, s.Store, audit.Change{Action: "subscription.secret-rotated", Tenant: who.Tenant, Target: consumer})
 	})
-}
-
-// Delete removes a subscription. If it has deliveries, confirm must name the consumer, and they go with it.
-func (s *Service) Delete(ctx context.Context, who auth.Principal, consumer, confirm string) error {
-	return s.Store.Tx(ctx, func(ctx context.Context) error {
-		row, err := s.Find(ctx, who, consumer)
-		if err != nil {
-			return err
-		}
-		if confirm != consumer {
-			// Under the lock, no delivery can be queued between the check and the deletion.
-			err := errors.Join(s.Store.LockHistory(ctx, who.TenantID), s.Store.LockTenant(ctx, who.TenantID))
-			used, checkErr := s.Store.HasDeliveries(ctx, db.HasDeliveriesParams{TenantID: who.TenantID, SubscriptionID: row.ID})
-			if err := cmp.Or(err, checkErr); err != nil {
-				return err
-			}
-			if used {
-				return apierr.Conflict(`the subscription has deliveries; to delete them too, send {"confirm": %q}`, consumer)
-			}
-		}
-		return errors.Join(
-			s.Remove(ctx, row),
-			audit.Record(ctx, s.Store, audit.Change{Action: "subscription.deleted", Tenant: who.Tenant, Target: consumer}),
-		)
-	})
-}
-
-// Remove deletes a subscription and all its deliveries. It must run in a transaction.
-func (s *Service) Remove(ctx context.Context, row db.Subscription) error {
-	deliveries := db.DeleteDeliveriesParams{TenantID: row.TenantID, SubscriptionID: row.ID}
-	pg.AfterCommit(ctx, func() { s.Dispatcher.Stir(row.TenantID, row.ID) })
-	// The lease goes with the subscription, which fences its owner out. The bulk of the deliveries goes before
-	// publishers are made to wait, and what they queued meanwhile goes after.
-	return errors.Join(
-		s.Store.LockHistory(ctx, row.TenantID),
-		s.Store.DeleteSubscription(ctx, db.DeleteSubscriptionParams{TenantID: row.TenantID, ID: row.ID}),
-		s.Store.DeleteDeliveries(ctx, deliveries),
-		s.Store.LockTenant(ctx, row.TenantID),
-		s.Store.BumpRoutingVersion(ctx, row.TenantID),
-		s.Store.DeleteDeliveries(ctx, deliveries),
-	)
 }

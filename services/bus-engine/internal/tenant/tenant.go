@@ -107,8 +107,8 @@ func (s *Service) List(ctx context.Context) ([]Tenant, error) {
 	return tenants, err
 }
 
-// Delete removes a tenant and all it has. If it has events, confirm must be its slug.
-func (s *Service) Delete(ctx context.Context, slug, confirm string) error {
+// Delete removes a tenant and all it has. If it has events, that must be confirmed.
+func (s *Service) Delete(ctx context.Context, slug string, confirmed bool) error {
 	return s.Store.Tx(ctx, func(ctx context.Context) error {
 		row, err := s.find(ctx, slug)
 		if err != nil {
@@ -121,10 +121,12 @@ func (s *Service) Delete(ctx context.Context, slug, confirm string) error {
 		if err != nil {
 			return err
 		}
-		if newest > 0 && confirm != slug {
+		if newest > 0 && !confirmed {
 			return apierr.Conflict(`the tenant has events; to delete everything, send {"confirm": %q}`, slug)
 		}
 		subscriptions, err := s.Store.ListSubscriptions(ctx, db.ListSubscriptionsParams{TenantID: row.ID})
+		// The slow part goes first, before any row is locked that work for other tenants may need.
+		err = errors.Join(err, s.Store.DeleteEvents(ctx, row.ID))
 		for _, each := range subscriptions {
 			err = errors.Join(err, s.Subscriptions.Remove(ctx, each))
 		}

@@ -16,7 +16,7 @@ CREATE TABLE events (
     type        text        COLLATE "C" NOT NULL,
     subject     text        COLLATE "C" NOT NULL,
     request_id  text        NOT NULL,
-    envelope    text        NOT NULL, -- As it is delivered. jsonb would reorder keys and refuse an escaped NUL.
+    envelope    bytea       NOT NULL, -- The JSON as it is delivered. jsonb would reorder keys and refuse an escaped NUL.
     PRIMARY KEY (tenant_id, position)
 );
 
@@ -138,6 +138,15 @@ CREATE TABLE tally_changes (
     retrying        bigint NOT NULL DEFAULT 0,
     delivered       bigint NOT NULL DEFAULT 0,
     dead            bigint NOT NULL DEFAULT 0
+);
+
+CREATE INDEX tally_changes_by_tenant ON tally_changes (tenant_id);
+
+-- Subscriptions that are gone and whose deliveries are still to be deleted, which is too slow to do under their locks.
+CREATE TABLE deleted_subscriptions (
+    tenant_id       uuid   NOT NULL,
+    subscription_id bigint NOT NULL,
+    PRIMARY KEY (tenant_id, subscription_id)
 );
 
 -- Triggers keep the counts, so no statement that moves deliveries can forget to. Their argument is the sign.

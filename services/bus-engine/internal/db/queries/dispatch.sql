@@ -41,7 +41,7 @@ WHERE s.tenant_id = @tenant_id AND s.id = @subscription_id;
 -- name: ReadFresh :many
 -- A large envelope comes back empty, to be loaded when its turn comes, and so does one that is about to be parked.
 SELECT q.position, e.id, e.time, e.type, e.subject, e.request_id, octet_length(e.envelope) AS size,
-       (CASE WHEN n.head IS NULL AND octet_length(e.envelope) <= @inline_size::integer THEN e.envelope ELSE '' END)::text AS envelope,
+       (CASE WHEN n.head IS NULL AND octet_length(e.envelope) <= @inline_size::integer THEN e.envelope END)::bytea AS envelope,
        (n.head IS NOT NULL)::boolean AS behind_parked
 FROM (
     SELECT queue.position FROM queue
@@ -54,7 +54,8 @@ LEFT JOIN LATERAL (
     WHERE lanes.tenant_id = @tenant_id AND lanes.subscription_id = @subscription_id AND lanes.subject = e.subject
       AND (SELECT min(due_at) FROM lanes any_lane WHERE any_lane.tenant_id = @tenant_id AND any_lane.subscription_id = @subscription_id) IS NOT NULL
     LIMIT 1
-) n ON true;
+) n ON true
+ORDER BY q.position;
 
 -- name: ListNextLanes :many
 -- The lanes in the order they fall due. One whose head is past the cursor waits, as a fresh row may precede it.
@@ -65,7 +66,7 @@ ORDER BY due_at LIMIT @most::integer;
 
 -- name: ReadLanes :many
 SELECT q.position, q.run, q.attempts, q.retry_at, e.id, e.time, e.type, e.subject, e.request_id, octet_length(e.envelope) AS size,
-       (CASE WHEN octet_length(e.envelope) <= @inline_size::integer THEN e.envelope ELSE '' END)::text AS envelope
+       (CASE WHEN octet_length(e.envelope) <= @inline_size::integer THEN e.envelope END)::bytea AS envelope
 FROM (SELECT unnest(@subjects::text[]) AS subject, unnest(@heads::bigint[]) AS head) n
 CROSS JOIN LATERAL (
     SELECT queue.position, queue.run, queue.attempts, queue.retry_at FROM queue
@@ -84,7 +85,8 @@ LATERAL (
 WHERE n.generation > @seen_generation::bigint;
 
 -- name: FinishDeliveries :exec
--- An outcome with an error is a dead letter. Like the other writes of a flush, it can safely be repeated.
+-- An outcome with an error is a dead letter. Like the other writes of a flush, it can safely be repeated: it only
+-- finds a row that is as the attempt found it, and not one that has been redelivered since.
 WITH found AS MATERIALIZED (
     SELECT o.*, q.address, q.created_at
     FROM (
@@ -94,6 +96,7 @@ WITH found AS MATERIALIZED (
     ) o, LATERAL (
         SELECT queue.ctid::tid AS address, queue.created_at FROM queue
         WHERE queue.tenant_id = @tenant_id AND queue.subscription_id = @subscription_id AND queue.position = o.position AND queue.run = o.run
+          AND queue.attempts + 1 = o.attempts
         LIMIT 1
     ) q
 ), dequeued AS (
@@ -106,7 +109,7 @@ FROM found;
 -- name: ScheduleRetry :exec
 UPDATE queue SET lane = @subject::text, attempts = @attempts, retry_at = @retry_at::timestamptz,
                  last_status = nullif(@status::integer, 0), last_error = @error::text
-WHERE tenant_id = @tenant_id AND subscription_id = @subscription_id AND position = @position AND run = @run;
+WHERE tenant_id = @tenant_id AND subscription_id = @subscription_id AND position = @position AND run = @run AND attempts + 1 = @attempts;
 
 -- name: RecordFailedAttempt :exec
 INSERT INTO failed_attempts (tenant_id, subscription_id, position, run, at, attempt, duration_ms, status, error, response)

@@ -8,7 +8,7 @@ WITH tenant AS (
     FROM (
         SELECT unnest(@ids::uuid[]) AS id, unnest(@times::timestamptz[]) AS time, unnest(@types::text[]) AS type,
                unnest(@subjects::text[]) AS subject, unnest(@request_ids::text[]) AS request_id,
-               unnest(@envelopes::text[]) AS envelope, unnest(@subscribers::text[]) AS subscribers
+               unnest(@envelopes::bytea[]) AS envelope, unnest(@subscribers::text[]) AS subscribers
     ) batch
     WHERE (SELECT routing_version FROM tenant) = @routing_version::bigint
 ), stored AS (

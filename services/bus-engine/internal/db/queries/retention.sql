@@ -13,6 +13,7 @@ WITH expired AS (
         (SELECT address FROM (
             SELECT q.ctid::tid AS address, q.queued_at FROM queue q
             WHERE q.tenant_id = @tenant_id AND q.subscription_id = @subscription_id AND q.lane IS NULL
+              AND q.position > (SELECT l.cursor FROM leases l WHERE l.tenant_id = @tenant_id AND l.subscription_id = @subscription_id)
             ORDER BY q.position LIMIT @most::integer
         ) fresh WHERE queued_at < @cutoff)
     ))

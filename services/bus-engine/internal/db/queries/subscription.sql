@@ -23,8 +23,8 @@ SELECT id FROM created;
 
 -- name: UpdateSubscription :exec
 UPDATE subscriptions
-SET types = @types, types_ever = ARRAY(SELECT DISTINCT unnest(types_ever || @types)), filter = @filter, active = @active,
-    max_concurrency = @max_concurrency, updated_at = @now
+SET types = @types, filter = @filter, active = @active, max_concurrency = @max_concurrency, updated_at = @now,
+    types_ever = CASE WHEN cardinality(types_ever) < 200 THEN ARRAY(SELECT DISTINCT unnest(types_ever || @types)) ELSE '{*}' END
 WHERE tenant_id = @tenant_id AND id = @id;
 
 -- name: RotateSubscriptionSecret :one
@@ -38,13 +38,18 @@ RETURNING id;
 UPDATE tenants SET routing_version = routing_version + 1 WHERE id = @tenant_id;
 
 -- name: DeleteDeliveries :exec
-WITH queued AS (DELETE FROM queue q WHERE q.tenant_id = @tenant_id AND q.subscription_id = @subscription_id),
+WITH done AS (DELETE FROM deleted_subscriptions s WHERE s.tenant_id = @tenant_id AND s.subscription_id = @subscription_id),
+     queued AS (DELETE FROM queue q WHERE q.tenant_id = @tenant_id AND q.subscription_id = @subscription_id),
      parked AS (DELETE FROM lanes l WHERE l.tenant_id = @tenant_id AND l.subscription_id = @subscription_id),
      failures AS (DELETE FROM failed_attempts a WHERE a.tenant_id = @tenant_id AND a.subscription_id = @subscription_id)
 DELETE FROM finished f WHERE f.tenant_id = @tenant_id AND f.subscription_id = @subscription_id;
 
 -- name: DeleteSubscription :exec
-DELETE FROM subscriptions WHERE tenant_id = @tenant_id AND id = @id;
+WITH deleted AS (DELETE FROM subscriptions s WHERE s.tenant_id = @tenant_id AND s.id = @id RETURNING s.tenant_id, s.id)
+INSERT INTO deleted_subscriptions SELECT * FROM deleted;
+
+-- name: ClaimDeletedSubscription :one
+SELECT * FROM deleted_subscriptions LIMIT 1 FOR UPDATE SKIP LOCKED;
 
 -- name: HasDeliveries :one
 SELECT (EXISTS (SELECT FROM queue q WHERE q.tenant_id = @tenant_id AND q.subscription_id = @subscription_id)
