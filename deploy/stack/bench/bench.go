@@ -32,6 +32,7 @@ type Options struct {
 
 	Bin       string   // The directory of the engines' binaries.
 	Yardstick []string // The command that serves a yardstick, given its name.
+	Baseline  string   // The directory of the Express baseline.
 	Env       []string // Further variables for every server.
 
 	Hold io.Reader // If set, each server stays up until a line is read from it.
@@ -46,7 +47,7 @@ type scenario struct {
 	run   func(*session, context.Context) error
 }
 
-var scenarios = slices.Concat(busScenarios)
+var scenarios = slices.Concat(busScenarios, hubScenarios, sweepScenarios)
 
 // Usage lists the scenarios.
 func Usage() string {
@@ -107,6 +108,9 @@ func Run(ctx context.Context, opts Options) (err error) {
 
 	s.printf("%d cores shared by the driver, the server and Postgres (%s); %s\n",
 		runtime.NumCPU(), strings.Join(postgresSettings, ", "), runtime.Version())
+	if s.Size > 0 {
+		s.printf("The size is %d, instead of the number that each scenario names.\n", s.Size)
+	}
 	for _, scenario := range chosen {
 		s.printf("\n== %s: %s\n", scenario.name, scenario.about)
 		if err := scenario.run(s, ctx); err != nil {

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/nicetry/engines/deploy/stack/bench/yardstick"
+	"github.com/nicetry/engines/deploy/stack/launch"
 	"github.com/nicetry/engines/deploy/stack/rest"
 	"github.com/nicetry/engines/deploy/stack/traffic"
 	"github.com/nicetry/engines/pkg/event"
@@ -18,12 +19,19 @@ const (
 )
 
 var busScenarios = []scenario{
-	{name: "one", about: "32 publishers, one event a request, first publish to last receipt", run: throughput(1, 30_000)},
-	{name: "batch", about: "the same with 100 events a request", run: throughput(event.MaxBatch, 100_000)},
+	{name: "one", about: "32 publishers, one event a request, first publish to last receipt", run: throughput(1, 30_000, 3)},
+	{name: "batch", about: "the same with 100 events a request", run: throughput(event.MaxBatch, 100_000, 2.5)},
 	{name: "subject", about: "every event on one subject, live and as a backlog", run: (*session).singleSubject},
 	{name: "latency", about: "publish to receipt at 100 events a second", run: (*session).latency},
 	{name: "blocked", about: "other subjects, with 100,000 events behind a failing one", run: (*session).blockedSubject},
 	{name: "hanging", about: "another consumer, while one hangs with 100,000 events queued", run: (*session).hangingConsumer},
+	{name: "fanout", about: "every event to ten consumers", slow: true, run: (*session).fanOut},
+	{name: "large", about: "events of 100 KB", slow: true, run: (*session).largeEvents},
+	{name: "slow", about: "a consumer that takes 50 ms", slow: true, run: (*session).slowConsumer},
+	{name: "distant", about: "a database 2 ms away", slow: true, run: (*session).distantDatabase},
+	{name: "replicas", about: "two replicas that take requests in turn", slow: true, run: (*session).twoReplicas},
+	{name: "tenants", about: "1,000 tenants with 4,000 subscriptions: idle, then a trickle each", slow: true, run: (*session).manyTenants},
+	{name: "snapshot", about: "full load while a snapshot is held for five minutes (-size: seconds)", slow: true, run: (*session).heldSnapshot},
 	{name: "million", about: "queued, reads and replay, on the same events", slow: true, run: million((*session).reads, (*session).replay)},
 	{name: "queued", about: "memory with a million deliveries queued, and while they drain", slow: true, part: true, run: million()},
 	{name: "reads", about: "queued, then each filter, the summary and /metrics, by REST and MCP", slow: true, part: true, run: million((*session).reads)},
@@ -34,6 +42,7 @@ var busScenarios = []scenario{
 type rig struct {
 	*server
 
+	env       []string // What a replica needs too.
 	ordered   bool
 	publisher rest.Client
 	consumer  *traffic.Consumer
@@ -46,16 +55,17 @@ func (s *session) withRig(ctx context.Context, name string, env []string, use fu
 	if err != nil {
 		return err
 	}
-	r := &rig{ordered: name == "bus", consumer: consumer}
+	env = append(slices.Clip(env), "ENCRYPTION_KEY="+launch.NewEncryptionKey())
+	r := &rig{env: env, ordered: name == "bus", consumer: consumer}
 	defer consumer.Close()
 	command := s.binary("bus-engine")
 	if name != "bus" {
 		secret := rand.Text()
-		consumer.SetSecret(secret)
+		consumer.SetSecret(tenantSlug, secret)
 		command = append(slices.Clone(s.Yardstick), name)
 		env = []string{yardstick.EnvConsumerURL + "=" + consumer.URL, yardstick.EnvSecret + "=" + secret}
 	}
-	return s.withServer(ctx, command, env, func(running *server) error {
+	return s.withServer(ctx, setup{command: command, env: env}, func(running *server) error {
 		// These close first, or the bus would wait for a hanging one before it exits.
 		defer func() {
 			for _, other := range r.others {
@@ -68,7 +78,7 @@ func (s *session) withRig(ctx context.Context, name string, env []string, use fu
 				return err
 			}
 		}
-		if _, err := r.carry(ctx, traffic.Shape{Events: 1000, Publishers: publishers, Batch: 1}); err != nil {
+		if _, err := r.carry(ctx, single(1000)); err != nil {
 			return err
 		}
 		return use(r)

@@ -74,11 +74,7 @@ func (s *session) reads(ctx context.Context, h *history) error {
 	if err != nil {
 		return err
 	}
-	var all []read
-	for _, template := range busReads {
-		all = append(all, read{label: template, path: values.Replace(template)})
-	}
-	all = append(all, read{label: "/metrics", path: "/metrics", admin: true})
+	all := append(expand(busReads, values), read{label: "/metrics", path: "/metrics", admin: true})
 	return s.timeReads(ctx, h.server, all, 50)
 }
 

@@ -10,7 +10,7 @@ import (
 
 var busAndYardsticks = []string{"bus", "river", "relay"}
 
-func throughput(batch, events int) func(*session, context.Context) error {
+func throughput(batch, events int, timesRiver float64) func(*session, context.Context) error {
 	return func(s *session, ctx context.Context) error {
 		shape := traffic.Shape{Events: s.size(events), Publishers: publishers, Batch: batch}
 		rates, err := interleave(s, busAndYardsticks, func(name string) (float64, error) {
@@ -19,7 +19,7 @@ func throughput(batch, events int) func(*session, context.Context) error {
 		if err != nil {
 			return err
 		}
-		s.ratioAtLeast(s.printRates(busAndYardsticks, rates), "bus", "river", 2)
+		s.ratioAtLeast(s.printRates(busAndYardsticks, rates), "bus", "river", timesRiver)
 		return nil
 	}
 }
@@ -50,7 +50,7 @@ func (s *session) singleSubject(ctx context.Context) error {
 		case "bus":
 			return s.rate(ctx, name, flood(events, traffic.OneSubject))
 		case "relay":
-			return s.rate(ctx, name, traffic.Shape{Events: events, Publishers: publishers, Batch: 1})
+			return s.rate(ctx, name, single(events))
 		}
 		err = s.withRig(ctx, "bus", nil, func(r *rig) error {
 			stream := r.consumer.Expect(traffic.NewStream(flood(events, traffic.OneSubject)))

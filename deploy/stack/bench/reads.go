@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -52,7 +53,7 @@ func (s *session) timeReads(ctx context.Context, running *server, reads []read, 
 		}}
 		if !r.admin {
 			ways = append(ways, func() error {
-				_, err := running.tenant.GetOverMCP(ctx, r.path)
+				_, err := running.tenant.SendOverMCP(ctx, http.MethodGet, r.path, nil)
 				return err
 			})
 		}
@@ -93,4 +94,12 @@ func countRows(body []byte) string {
 		return ""
 	}
 	return strconv.Itoa(len(rows))
+}
+
+// expand fills in the names in braces, and keeps each template as the label.
+func expand(templates []string, values *strings.Replacer) (reads []read) {
+	for _, template := range templates {
+		reads = append(reads, read{label: template, path: values.Replace(template)})
+	}
+	return reads
 }

@@ -30,7 +30,7 @@ func (s *session) printRates(servers []string, rates map[string][]float64) map[s
 	for _, server := range servers {
 		if runs := rates[server]; len(runs) > 0 {
 			medians[server] = percentile(runs, 50)
-			s.printf("  median %-7s %6.0f/s  (%.0f to %.0f)\n", server, medians[server], slices.Min(runs), slices.Max(runs))
+			s.printf("  median %-8s %6.0f/s  (%.0f to %.0f)\n", server, medians[server], slices.Min(runs), slices.Max(runs))
 		}
 	}
 	return medians

@@ -2,6 +2,7 @@ package bench
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,37 +20,50 @@ const tenantSlug = "acme"
 type server struct {
 	*launch.Engine
 
+	database    string
 	databaseURL string
+	keep        bool        // Leaves the database for later runs to copy.
 	tenant      rest.Client // Set once the tenant exists.
 }
 
-// withServer runs a command on a new database for as long as use takes.
-func (s *session) withServer(ctx context.Context, command, env []string, use func(*server) error) error {
+// setup is what a server starts from.
+type setup struct {
+	command, env []string
+	template     string // A database to copy, instead of an empty one.
+}
+
+// withServer runs a server on a new database for as long as use takes.
+func (s *session) withServer(ctx context.Context, how setup, use func(*server) error) error {
 	s.databases++
 	database := fmt.Sprint("run", s.databases)
-	if err := s.postgres.Exec(ctx, "CREATE DATABASE "+database); err != nil {
+	// A copy of the files leaves no pages and no log to be written during the run.
+	create := "CREATE DATABASE " + database + " STRATEGY file_copy TEMPLATE " + cmp.Or(how.template, "template1")
+	if err := s.postgres.Exec(ctx, create); err != nil {
 		return err
 	}
 	spec := launch.Spec{
-		Command:     command,
+		Command:     how.command,
 		DatabaseURL: s.postgres.URL(database),
 		LogPath:     filepath.Join(s.logs, database+".log"),
-		Env:         slices.Concat(env, s.Env),
+		Env:         slices.Concat(how.env, s.Env),
 	}
 	engine, err := launch.Start(ctx, spec)
 	if err != nil {
 		return err
 	}
-	running := &server{Engine: engine, databaseURL: spec.DatabaseURL}
+	running := &server{Engine: engine, database: database, databaseURL: spec.DatabaseURL}
 	err = use(running)
 	if s.Hold != nil {
 		s.hold(ctx, running, spec.LogPath)
 	}
-	if err := errors.Join(err, engine.Close()); err != nil {
+	if err := errors.Join(err, engine.Close(), os.Remove(spec.LogPath)); err != nil || running.keep {
 		return err
 	}
-	// Dropping also forces a checkpoint, so the next run inherits no unwritten pages.
-	return errors.Join(s.postgres.Exec(ctx, "DROP DATABASE "+database+" WITH (FORCE)"), os.Remove(spec.LogPath))
+	return s.dropDatabase(ctx, database)
+}
+
+func (s *session) dropDatabase(ctx context.Context, name string) error {
+	return s.postgres.Exec(ctx, "DROP DATABASE "+name+" WITH (FORCE)")
 }
 
 func (s *session) hold(ctx context.Context, running *server, logPath string) {

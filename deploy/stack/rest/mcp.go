@@ -6,42 +6,46 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"strings"
+
+	"github.com/tidwall/gjson"
 )
 
 type toolArguments struct {
-	Method string            `json:"method"`
-	Path   string            `json:"path"`
-	Query  map[string]string `json:"query,omitempty"`
+	Method string          `json:"method"`
+	Path   string          `json:"path"`
+	Query  url.Values      `json:"query,omitempty"`
+	Body   json.RawMessage `json:"body,omitempty"`
 }
 
-// GetOverMCP reads a tenant's path, with its query, through the MCP tool "api" and returns the
-// tool's text. It posts the JSON-RPC call itself, so that timing it times the server alone.
-func (c Client) GetOverMCP(ctx context.Context, path string) (string, error) {
+// SendOverMCP is Send through the MCP tool "api" of a tenant. It posts the JSON-RPC call itself, so
+// that timing it times the server alone. The response has the body and the next cursor.
+func (c Client) SendOverMCP(ctx context.Context, method, path string, body json.RawMessage) (Response, error) {
 	target, err := url.Parse(path)
 	if err != nil {
-		return "", err
+		return Response{}, err
 	}
-	arguments := toolArguments{Method: http.MethodGet, Path: target.Path, Query: map[string]string{}}
-	for name, values := range target.Query() {
-		arguments.Query[name] = values[0]
-	}
-	encoded, err := json.Marshal(arguments)
+	arguments, err := json.Marshal(toolArguments{Method: method, Path: target.Path, Query: target.Query(), Body: body})
 	if err != nil {
-		return "", err
+		return Response{}, err
 	}
-	call := fmt.Appendf(nil, `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"api","arguments":%s}}`, encoded)
-	var answer struct {
-		Error  json.RawMessage
-		Result struct {
-			IsError bool
-			Content []struct{ Text string }
-		}
+	call := fmt.Appendf(nil, `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"api","arguments":%s}}`, arguments)
+	answer, err := c.Send(ctx, http.MethodPost, "/mcp", json.RawMessage(call))
+	if err != nil {
+		return Response{}, err
 	}
-	if err := c.Do(ctx, http.MethodPost, "/mcp", json.RawMessage(call), &answer); err != nil {
-		return "", err
+	// The first line of the text is the status, and the last is the body.
+	text := gjson.GetBytes(answer.Body, "result.content.0.text").String()
+	if !strings.HasPrefix(text, "2") {
+		return Response{}, fmt.Errorf("%s %s over MCP: %.1000s", method, path, answer.Body)
 	}
-	if answer.Result.IsError || len(answer.Result.Content) != 1 {
-		return "", fmt.Errorf("GET %s over MCP: %s%v", path, answer.Error, answer.Result.Content)
+	answer.Header = http.Header{}
+	_, text, _ = strings.Cut(text, "\n")
+	if rest, paged := strings.CutPrefix(text, "next-cursor: "); paged {
+		var cursor string
+		cursor, text, _ = strings.Cut(rest, "\n")
+		answer.Header.Set("X-Next-Cursor", cursor)
 	}
-	return answer.Result.Content[0].Text, nil
+	answer.Body = []byte(text)
+	return answer, nil
 }

@@ -26,8 +26,9 @@ type Consumer struct {
 
 	server   fasthttp.Server
 	streams  sync.Map // By id. A nil stream is one to refuse.
-	secret   atomic.Pointer[string]
+	secrets  sync.Map // By the path that a tenant's deliveries come to.
 	hanging  atomic.Bool
+	delay    atomic.Int64
 	unserved atomic.Int64
 	closed   chan struct{}
 }
@@ -39,7 +40,6 @@ func Listen() (*Consumer, error) {
 		return nil, err
 	}
 	c := &Consumer{URL: "http://" + listener.Addr().String(), closed: make(chan struct{})}
-	c.SetSecret("")
 	c.server.Handler = c.handle
 	c.server.NoDefaultServerHeader, c.server.NoDefaultDate, c.server.NoDefaultContentType = true, true, true
 	c.server.Logger = log.New(io.Discard, "", 0) // Senders that are killed break connections on purpose.
@@ -47,8 +47,14 @@ func Listen() (*Consumer, error) {
 	return c, nil
 }
 
-// SetSecret sets the key that deliveries must be signed with.
-func (c *Consumer) SetSecret(secret string) { c.secret.Store(&secret) }
+// SetSecret sets the key that the tenant's deliveries must be signed with.
+func (c *Consumer) SetSecret(slug, secret string) { c.secrets.Store("/"+slug+"/inbound", secret) }
+
+func (c *Consumer) signed(exchange *fasthttp.RequestCtx) bool {
+	secret, known := c.secrets.Load(string(exchange.Path()))
+	signature := string(exchange.Request.Header.Peek(event.HeaderSignature))
+	return known && event.Verify(signature, exchange.PostBody(), time.Now(), secret.(string)) == nil
+}
 
 // Expect makes the consumer record a stream's receipts, and returns the stream.
 func (c *Consumer) Expect(stream *Stream) *Stream {
@@ -58,6 +64,9 @@ func (c *Consumer) Expect(stream *Stream) *Stream {
 
 // Hang makes the consumer read requests and never answer them.
 func (c *Consumer) Hang() { c.hanging.Store(true) }
+
+// Slow makes the consumer take that long over each answer.
+func (c *Consumer) Slow(delay time.Duration) { c.delay.Store(int64(delay)) }
 
 // Refuse makes the consumer answer 500 to a stream's events.
 func (c *Consumer) Refuse(stream *Stream) { c.streams.Store(stream.id, nil) }
@@ -84,6 +93,7 @@ func (c *Consumer) answer(exchange *fasthttp.RequestCtx) int {
 		<-c.closed
 		return http.StatusServiceUnavailable
 	}
+	time.Sleep(time.Duration(c.delay.Load()))
 	body := exchange.PostBody()
 	m, ok := readMark(body)
 	if !ok {
@@ -98,9 +108,7 @@ func (c *Consumer) answer(exchange *fasthttp.RequestCtx) int {
 		c.unserved.Add(1)
 		return http.StatusInternalServerError
 	}
-	forged := m.n%signatureSample == 0 &&
-		event.Verify(string(exchange.Request.Header.Peek(event.HeaderSignature)), body, time.Now(), *c.secret.Load()) != nil
-	stream.receive(m, forged)
+	stream.receive(m, m.n%signatureSample == 0 && !c.signed(exchange))
 	return http.StatusNoContent
 }
 
@@ -114,6 +122,6 @@ func (c *Consumer) Subscribe(ctx context.Context, admin rest.Client, slug, name,
 		Engines:       []string{name},
 		Subscriptions: []rest.Subscription{{Consumer: name, Types: []string{pattern}}},
 	})
-	c.SetSecret(issued.Secrets[name])
+	c.SetSecret(slug, issued.Secrets[name])
 	return err
 }

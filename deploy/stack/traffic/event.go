@@ -67,6 +67,14 @@ type mark struct {
 	sent            time.Duration
 }
 
+// filler is random, so that nothing gains by compressing it.
+var filler = func() (text []byte) {
+	for range 128 << 10 {
+		text = append(text, byte('a'+rand.IntN(26)))
+	}
+	return text
+}()
+
 const markPrefix = `"mark":"`
 
 // appendEvent writes an event of about 300 bytes, with its own id as an outbox would send it.
@@ -90,6 +98,12 @@ func (s *Stream) appendEvent(body []byte, slot Slot, sent time.Duration) []byte 
 	body = append(body, `","fromStage":"contacto","toStage":"reunion",`+markPrefix...)
 	for _, number := range [...]int64{int64(s.id), int64(about.Lane), int64(slot.N), int64(sent)} {
 		body = append(strconv.AppendInt(body, number, 10), ' ')
+	}
+	if s.shape.Padding > 0 {
+		body = append(body, `","text":"`...)
+		for left := s.shape.Padding; left > 0; left -= len(filler) {
+			body = append(body, filler[:min(left, len(filler))]...)
+		}
 	}
 	return append(body, `"}}`...)
 }

@@ -11,19 +11,20 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/nicetry/engines/deploy/stack/rest"
+	"github.com/nicetry/engines/pkg/auth"
 )
 
 // Publish sends the stream to the tenant's /events, and returns when all of it has been accepted.
 func (s *Stream) Publish(ctx context.Context, tenant rest.Client) error {
 	group, ctx := errgroup.WithContext(ctx)
-	started := time.Since(s.epoch)
+	started := time.Now()
 	for publisher := range s.shape.Publishers {
 		group.Go(func() error { return s.publish(ctx, tenant, publisher, started) })
 	}
 	return group.Wait()
 }
 
-func (s *Stream) publish(ctx context.Context, tenant rest.Client, publisher int, started time.Duration) error {
+func (s *Stream) publish(ctx context.Context, tenant rest.Client, publisher int, started time.Time) error {
 	conn := Dial(tenant)
 	defer conn.Close()
 	var body []byte
@@ -36,7 +37,7 @@ func (s *Stream) publish(ctx context.Context, tenant rest.Client, publisher int,
 		if first >= end {
 			break
 		}
-		sent := s.awaitTurn(first, started)
+		sent := AwaitTurn(started, first, s.shape.Rate).Sub(s.epoch)
 		body = body[:0]
 		if s.shape.Batch > 1 {
 			body = append(body, '[')
@@ -50,6 +51,9 @@ func (s *Stream) publish(ctx context.Context, tenant rest.Client, publisher int,
 		if s.shape.Batch > 1 {
 			body = append(body, ']')
 		}
+		if clients := s.shape.Clients; len(clients) > 0 {
+			conn.Use(clients[first/s.shape.Batch%len(clients)])
+		}
 		if err := s.post(ctx, conn, body); err != nil {
 			return err
 		}
@@ -58,18 +62,19 @@ func (s *Stream) publish(ctx context.Context, tenant rest.Client, publisher int,
 	return nil
 }
 
-// awaitTurn returns the time from which an event's latency counts. If every publisher was busy when
-// the event was due, it counts from then, or a server that stalls would look fast.
-func (s *Stream) awaitTurn(n int, started time.Duration) time.Duration {
-	if s.shape.Rate > 0 {
-		due := started + time.Duration(n)*time.Second/time.Duration(s.shape.Rate)
-		early := due - time.Since(s.epoch)
+// AwaitTurn sleeps until the nth request of a load with that rate is due, and returns the time from
+// which its latency counts. If the sender was busy when it was due, it counts from then, or a server
+// that stalls would look fast. With a rate of 0 every request is due now.
+func AwaitTurn(started time.Time, n, rate int) time.Time {
+	if rate > 0 {
+		due := started.Add(time.Duration(n) * time.Second / time.Duration(rate))
+		early := time.Until(due)
 		if early <= 0 {
 			return due
 		}
 		time.Sleep(early)
 	}
-	return time.Since(s.epoch)
+	return time.Now()
 }
 
 func (s *Stream) post(ctx context.Context, conn *Conn, body []byte) error {
@@ -84,24 +89,31 @@ func (s *Stream) post(ctx context.Context, conn *Conn, body []byte) error {
 	return context.Cause(ctx)
 }
 
-// Conn is one kept-alive connection, for one goroutine.
+// Conn is one kept-alive connection to each server it calls, for one goroutine.
 type Conn struct {
 	base     string
-	client   fasthttp.HostClient
+	client   fasthttp.Client
 	request  fasthttp.Request
 	response fasthttp.Response
 }
 
 // Dial returns a connection that sends the client's credential. It connects on first use.
 func Dial(to rest.Client) *Conn {
-	c := &Conn{base: to.URL}
-	c.request.SetRequestURI(to.URL)
-	c.client.Addr = string(c.request.URI().Host())
+	c := new(Conn)
 	c.client.MaxIdemponentCallAttempts = 1
 	c.client.ReadTimeout = time.Minute
 	c.request.Header.SetContentType("application/json")
-	c.request.Header.Set(to.Header, to.Key)
+	c.Use(to)
 	return c
+}
+
+// Use sends the next requests to another tenant or server.
+func (c *Conn) Use(to rest.Client) {
+	c.base = to.URL
+	c.request.Header.Set(to.Header, to.Key)
+	if to.Actor != "" {
+		c.request.Header.Set(auth.HeaderActor, to.Actor)
+	}
 }
 
 // StatusError is an answer with a status other than the one wanted.

@@ -11,6 +11,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/nicetry/engines/deploy/stack/rest"
 )
 
 // patience is how long Wait goes without a new receipt before it calls the rest lost. It outlasts a
@@ -23,8 +25,11 @@ type Shape struct {
 	Publishers int // Each has one request in flight.
 	Batch      int // Events in a request. With 1 the body is the event itself.
 	Rate       int // Events a second over all publishers. With 0, as fast as they are accepted.
+	Padding    int // Bytes added to each event's data.
 	// Retry repeats a request that got no answer or a 5xx, as an outbox does. Otherwise that is an error.
 	Retry bool
+	// Clients spreads the requests over several tenants or replicas, in turn, instead of the one given to Publish.
+	Clients []rest.Client
 	// Describe decides what each event is about. The default spreads them evenly over many subjects.
 	Describe Describer
 }
@@ -73,6 +78,13 @@ func NewStream(shape Shape) *Stream {
 	s := &Stream{id: int(lastStreamID.Add(1)), shape: shape, epoch: time.Now(), progress: make(chan struct{}, 1)}
 	s.Forget()
 	return s
+}
+
+// Mirror is a second record of the same load, for another consumer to Expect. Await it with WaitFor.
+func (s *Stream) Mirror() *Stream {
+	mirror := &Stream{id: s.id, shape: s.shape, epoch: s.epoch, progress: make(chan struct{}, 1)}
+	mirror.Forget()
+	return mirror
 }
 
 // Stop makes Publish return once the requests in flight are answered.

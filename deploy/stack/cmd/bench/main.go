@@ -38,12 +38,13 @@ func run(ctx context.Context) error {
 		}
 	}
 	flag.Func("run", "the `scenarios` to run, separated by commas, or all", list(&opts.Scenarios))
-	flag.Func("only", "measure only these `servers`: bus, river, relay", list(&opts.Only))
+	flag.Func("only", "measure only these `servers`: bus, river, relay; hub, express, express1", list(&opts.Only))
 	flag.Func("env", "a `NAME=value` for the servers; may be repeated", func(pair string) error {
 		opts.Env = append(opts.Env, pair)
 		return nil
 	})
 	flag.StringVar(&opts.Bin, "bin", "bin", "the `directory` of the engines' binaries")
+	flag.StringVar(&opts.Baseline, "baseline", "deploy/stack/bench/baseline", "the `directory` of the Express baseline")
 	flag.IntVar(&opts.Rounds, "rounds", 3, "runs of each server, interleaved")
 	flag.IntVar(&opts.Size, "size", 0, "events or rows, instead of the scenario's own number")
 	flag.DurationVar(&opts.Duration, "duration", 4*time.Second, "how long a timed load lasts")

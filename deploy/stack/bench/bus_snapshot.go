@@ -1,0 +1,54 @@
+package bench
+
+import (
+	"context"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+)
+
+// heldSnapshot keeps Postgres from removing any dead row, as a long report or a backup does, while the load goes on.
+func (s *session) heldSnapshot(ctx context.Context) error {
+	return s.withRig(ctx, "bus", nil, func(r *rig) error {
+		// run carries load after load until the time is up, and returns the median rate of the last few.
+		run := func(label string, duration time.Duration) (float64, error) {
+			const last = 5
+			var rates []float64
+			for end := time.Now().Add(duration); time.Now().Before(end) || len(rates) < last; {
+				tally, err := r.carry(ctx, single(30_000))
+				if err != nil {
+					return 0, err
+				}
+				rates = append(rates, tally.PerSecond())
+			}
+			rate := percentile(rates[len(rates)-last:], 50)
+			s.printf("  %-7s %6.0f/s at the end of %d events\n", label, rate, 30_000*len(rates))
+			return rate, nil
+		}
+
+		before, err := run("before", 0)
+		if err != nil {
+			return err
+		}
+		holder, err := pgx.Connect(ctx, r.databaseURL)
+		if err != nil {
+			return err
+		}
+		defer holder.Close(ctx)
+		if _, err := holder.Exec(ctx, "BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT count(*) FROM bus.tenants"); err != nil {
+			return err
+		}
+		held, err := run("held", time.Duration(s.size(300))*time.Second)
+		if err != nil {
+			return err
+		}
+		if _, err := holder.Exec(ctx, "ROLLBACK"); err != nil {
+			return err
+		}
+		if _, err := run("after", 0); err != nil {
+			return err
+		}
+		s.ratioAtLeast(map[string]float64{"held": held, "before": before}, "held", "before", 0.7)
+		return nil
+	})
+}
