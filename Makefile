@@ -3,13 +3,13 @@ PREFIX ?= /usr/local
 GOOS ?= $(shell go env GOOS)
 GOARCH ?= $(shell go env GOARCH)
 
-PROGRAMS := ./services/bus-engine/cmd/bus-engine ./deploy/stack/cmd/nicetry-dev
+PROGRAMS := ./services/bus-engine/cmd/bus-engine ./services/hub-engine/cmd/hub-engine ./deploy/stack/cmd/nicetry-dev
 BUILD := CGO_ENABLED=0 go build -ldflags '-s -w -X github.com/nicetry/engines/pkg/engine.Version=$(VERSION)'
 RELEASE := $(BUILD) -trimpath -tags timetzdata
 ARCHIVE := nicetry-engines_$(VERSION)_$(GOOS)_$(GOARCH)
 TOOLS := bin/tools
 
-.PHONY: build dev test lint generate bench install dist
+.PHONY: build dev test lint generate bench chaos install dist
 
 build: ## Write the programs to bin/
 	$(BUILD) -o bin/ $(PROGRAMS)
@@ -32,6 +32,9 @@ generate: $(TOOLS)/sqlc ## Regenerate the Go code of the SQL queries
 
 bench: build ## Measure the engines beside their yardsticks; ARGS=-h lists the scenarios
 	go run ./deploy/stack/cmd/bench $(ARGS)
+
+chaos: build ## Kill, freeze and cut off the engines for ten minutes, then check that nothing was lost
+	go run ./deploy/stack/cmd/chaos $(ARGS)
 
 install: ## Write the programs to PREFIX/bin
 	$(RELEASE) -o '$(DESTDIR)$(PREFIX)/bin/' $(PROGRAMS)

@@ -57,14 +57,18 @@ func newPlatform(t *testing.T) *platform {
 	require.NoError(t, err)
 	p.hub = busclient.Client{URL: p.bus.URL, Tenant: "acme", Key: issued.EngineKeys["hub"]}
 	p.agents = busclient.Client{URL: p.bus.URL, Tenant: "acme", Key: issued.EngineKeys["agents"]}
-	agentsRoutes.Handle("POST /{tenant}/inbound", busclient.Receiver{
-		Secrets: func(context.Context, string) ([]string, error) { return []string{issued.Secrets["agents"]}, nil },
+	agentsRoutes.Handle("POST /{tenant}/inbound", forwardTo(p.delivered, issued.Secrets["agents"]))
+	return p
+}
+
+func forwardTo(delivered chan<- event.Envelope, secret string) http.Handler {
+	return busclient.Receiver{
+		Secrets: func(context.Context, string) ([]string, error) { return []string{secret}, nil },
 		Handle: func(_ context.Context, e event.Envelope) error {
-			p.delivered <- e
+			delivered <- e
 			return nil
 		},
-	})
-	return p
+	}
 }
 
 func receive[T any](t *testing.T, from <-chan T) (value T) {

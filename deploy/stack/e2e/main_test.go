@@ -27,7 +27,8 @@ func buildAndRun(m *testing.M) (err error) {
 		return err
 	}
 	defer os.RemoveAll(binaries)
-	build := exec.Command("go", "build", "-o", binaries, "github.com/nicetry/engines/services/bus-engine/cmd/bus-engine")
+	build := exec.Command("go", "build", "-o", binaries, "github.com/nicetry/engines/services/bus-engine/cmd/bus-engine",
+		"github.com/nicetry/engines/services/hub-engine/cmd/hub-engine")
 	build.Env = append(os.Environ(), "CGO_ENABLED=0") // As make builds them, which shares its cache.
 	if output, err := build.CombinedOutput(); err != nil {
 		return fmt.Errorf("build the engines: %w\n%s", err, output)

@@ -72,22 +72,3 @@ func (s *stack) consume(ctx context.Context, listener net.Listener, ready <-chan
 	}
 	return nil
 }
-
-const greeting = `nicetry is running. Ctrl-C stops it. Data, secrets and logs are in %[1]s.
-
-  Bus         %[2]s/docs
-  Tenant      demo
-  Tenant key  %[3]s
-  Admin key   %[4]s
-  Postgres    %[5]s
-
-Paste this in another terminal, and the delivery shows here:
-
-  curl %[2]s/demo/events -H 'X-Engine-Key: %[3]s' -H 'X-Actor: panel:me' -H 'Content-Type: application/json' -d '{"type":"hub.card.created","subject":"card:42","data":{"entityType":"card","entityId":"42"}}'
-
-`
-
-func (s *stack) greet(out io.Writer, databaseURL string) error {
-	_, err := fmt.Fprintf(out, greeting, s.dir, s.busURL, s.secrets.BusTenantKey, s.secrets.AdminKey, databaseURL)
-	return err
-}

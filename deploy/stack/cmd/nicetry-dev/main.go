@@ -16,14 +16,15 @@ import (
 )
 
 type options struct {
-	dir                   string
-	busPort, consumerPort int
+	dir                            string
+	busPort, hubPort, consumerPort int
 }
 
 func main() {
 	var opts options
 	flag.StringVar(&opts.dir, "dir", ".dev", "the `folder` of the data, secrets and logs; delete it to start afresh")
 	flag.IntVar(&opts.busPort, "bus-port", 8080, "the `port` of the bus")
+	flag.IntVar(&opts.hubPort, "hub-port", 8081, "the `port` of the hub")
 	flag.IntVar(&opts.consumerPort, "consumer-port", 8089, "the `port` of the demo consumer")
 	version := flag.Bool("version", false, "print the version")
 	flag.Parse()

@@ -15,6 +15,7 @@ import (
 	"github.com/nicetry/engines/deploy/stack/process"
 	"github.com/nicetry/engines/pkg/engine"
 	bus "github.com/nicetry/engines/services/bus-engine"
+	hub "github.com/nicetry/engines/services/hub-engine"
 )
 
 // stack is the parts that are running.
@@ -24,7 +25,7 @@ type stack struct {
 	stops   []func() error // In the order of starting.
 	quit    context.CancelFunc
 
-	busURL, consumerURL string
+	busURL, hubURL, consumerURL string
 }
 
 // run starts everything, and stops it in the reverse order when ctx ends or a part fails.
@@ -51,6 +52,10 @@ func (s *stack) start(ctx context.Context, opts options, out io.Writer) (err err
 	if err != nil {
 		return err
 	}
+	hubListener, err := s.listen("hub", opts.hubPort, &s.hubURL)
+	if err != nil {
+		return err
+	}
 	consumerListener, err := s.listen("consumer", opts.consumerPort, &s.consumerURL)
 	if err != nil {
 		return err
@@ -70,6 +75,7 @@ func (s *stack) start(ctx context.Context, opts options, out io.Writer) (err err
 		"DATABASE_URL":   database.URL("postgres"),
 		"ADMIN_API_KEY":  s.secrets.AdminKey,
 		"ENCRYPTION_KEY": s.secrets.EncryptionKey,
+		"BUS_URL":        s.busURL,
 	}
 
 	// The consumer is ready before the bus and outlasts it, so that no delivery fails for want of it.
@@ -78,12 +84,18 @@ func (s *stack) start(ctx context.Context, opts options, out io.Writer) (err err
 	if err := startEngine(ctx, s, "bus", bus.Open, env, busListener); err != nil {
 		return err
 	}
+	if err := startEngine(ctx, s, "hub", hub.Open, env, hubListener); err != nil {
+		return err
+	}
 	if err := s.provisionBus(ctx); err != nil {
 		return err
 	}
-	err = s.greet(out, env["DATABASE_URL"])
-	close(ready)
-	return err
+	board, err := s.provisionHub(ctx)
+	if err != nil {
+		return err
+	}
+	defer close(ready)
+	return s.greet(out, env["DATABASE_URL"], board)
 }
 
 func (s *stack) listen(part string, port int, url *string) (net.Listener, error) {

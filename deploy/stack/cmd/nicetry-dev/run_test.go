@@ -79,14 +79,16 @@ func (term *terminal) paste(urlEnd string) *enginetest.Response {
 	return client.Post("", line[2])
 }
 
-func TestThePrintedLineCausesADeliveryAndASecondRunKeepsEverything(t *testing.T) {
+func TestThePrintedLinesCauseDeliveriesAndASecondRunKeepsEverything(t *testing.T) {
 	t.Setenv("DATABASE_URL", "real data, which must not be touched")
 	dir := filepath.Join(t.TempDir(), ".dev")
-	const keys = `Tenant key +(\S+)\s+Admin key +(\S+)`
+	const keys = `Bus key +(\S+)\s+Hub key +(\S+)\s+Admin key +(\S+)`
 
 	first := open(t, dir)
 	id := first.paste("/events").Expect(202).Text("ids.0")
 	first.await(`signature ok: hub.card.created card:42 by panel:me`)
+	card := first.paste("/move").Expect(200).Text("id")
+	first.await(`signature ok: hub.card.moved card:` + card + ` by panel:me`)
 	firstKeys, databaseURL := first.await(keys), first.await(`Postgres +(\S+)`)[0]
 	require.NoError(t, first.ctrlC())
 
@@ -100,8 +102,10 @@ func TestThePrintedLineCausesADeliveryAndASecondRunKeepsEverything(t *testing.T)
 	assert.Equal(t, firstKeys, second.await(keys))
 	tenant := enginetest.NewClient(t, second.await(`Bus +(\S+)/docs`)[0]).With("X-Engine-Key", firstKeys[0])
 	tenant.Get("/demo/events/" + id).Expect(200)
-	second.paste("/events").Expect(202)
-	second.await(`signature ok: hub.card.created`)
+	hub := enginetest.NewClient(t, second.await(`Hub +(\S+)/docs`)[0]).With("X-Engine-Key", firstKeys[1])
+	assert.Len(t, hub.Get("/demo/cards").Rows(), len(demoDeals))
+	card = second.paste("/move").Expect(200).Text("id")
+	second.await(`signature ok: hub.card.moved card:` + card)
 }
 
 func TestATakenPortSaysWhatToDo(t *testing.T) {

@@ -17,6 +17,7 @@ type secrets struct {
 	AdminKey       string `json:"adminKey"`
 	EncryptionKey  string `json:"encryptionKey"`
 	BusTenantKey   string `json:"busTenantKey"`
+	HubTenantKey   string `json:"hubTenantKey"`
 	ConsumerSecret string `json:"consumerSecret"`
 
 	path string
