@@ -17,7 +17,7 @@ const (
 	growth          = 10  // How much more data the large side has.
 	growthAllowed   = 1.5 // For a call that does not cover rows in proportion.
 	mcpAllowedMS    = 0.5
-	passesPerRound  = 3
+	passesPerRound  = 7 // After the first round, whose single pass suits a quick check.
 	sweepLabelWidth = 72
 )
 
@@ -39,7 +39,7 @@ func sweepOf(script string, usual int, withFilled filler) func(*session, context
 	return func(s *session, ctx context.Context) error {
 		return withFilled(s, ctx, s.size(usual), func(small sweep.Target) error {
 			return withFilled(s, ctx, growth*s.size(usual), func(large sweep.Target) error {
-				results, err := sweep.Run(ctx, script, passesPerRound*s.Rounds, small, large)
+				results, err := sweep.Run(ctx, script, 1+passesPerRound*(s.Rounds-1), small, large)
 				if err == nil {
 					s.printSweep(results)
 				}

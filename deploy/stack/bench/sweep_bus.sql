@@ -22,10 +22,10 @@ SELECT tenant_id, position,
        lpad(to_hex((n & 15) + (n >> 4 & 15 << 5) + (n >> 8 & 15 << 10) + (n >> 12 & 15 << 15)
            + (n >> 16 & 15 << 20) + (n >> 20 & 15 << 25) + (n >> 24 & 15 << 30)), 32, '0')::uuid,
        time, now(), type, subject, 'seed-' || n,
-       format('{"id":"%s","tenant":"%s","type":"%s","version":1,"time":"%s","source":"%s","subject":"%s",'
+       convert_to(format('{"id":"%s","tenant":"%s","type":"%s","version":1,"time":"%s","source":"%s","subject":"%s",'
               '"actor":"panel:ana@example.com","requestId":"seed-%s","data":{"entityType":"card","entityId":"%s"}}',
               lpad(upper(to_hex(n)), 26, '0'), $1::text, type, to_char(time AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS"Z"'),
-              split_part(type, '.', 1), subject, n, md5(subject))
+              split_part(type, '.', 1), subject, n, md5(subject)), 'UTF8')
 FROM seeded;
 
 INSERT INTO finished (tenant_id, subscription_id, position, run, created_at, finished_at, attempts, duration_ms, last_status, dead)

@@ -28,7 +28,7 @@ func (s *session) withFilledHub(ctx context.Context, cards int, use func(sweep.T
 				return err
 			}
 		}
-		day := min(cards, cardsADay)
+		day := min(max(cards/10, 2), cardsADay)
 		a, err := newAgency(ctx, hub, tenantSlug, day, day)
 		if err != nil {
 			return err
