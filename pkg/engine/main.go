@@ -10,7 +10,6 @@ import (
 	"net/http"
 	"os"
 	"os/signal"
-	"runtime"
 	"slices"
 	"strconv"
 	"syscall"
@@ -28,15 +27,10 @@ type Program[S Settings] struct {
 
 // Main is the whole main function of an engine's binary.
 func (p Program[S]) Main() {
-	// An engine's live heap is a few megabytes, which under load would be collected a hundred times a second. These
-	// bytes are never touched, so they cost no memory, but they count as live and make collections several times rarer.
-	ballast := make([]byte, 16<<20)
-
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // A second signal ends the process at once.
-	err := p.Run(ctx, os.Args[1:], env.ToMap(os.Environ()), os.Stdout)
-	runtime.KeepAlive(ballast)
-	if err != nil {
+	go tendMemory(ctx)
+	if err := p.Run(ctx, os.Args[1:], env.ToMap(os.Environ()), os.Stdout); err != nil {
 		fmt.Fprintf(os.Stderr, "%s-engine: %v\n", p.Spec.Name, err)
 		os.Exit(1)
 	}

@@ -1,6 +1,8 @@
 package mcp
 
 import (
+	"bytes"
+	"crypto/rand"
 	"net/http"
 	"strings"
 
@@ -11,13 +13,24 @@ import (
 	"github.com/nicetry/engines/pkg/wire"
 )
 
-// answer mends two things in the SDK's responses: they may hold credentials and so must not be stored, and a message
-// that it cannot dispatch gets plain text where clients expect a JSON-RPC error.
+// answer is the response to one MCP request. It mends two things in what the SDK writes: responses may hold
+// credentials and so must not be stored, and a message that it cannot dispatch gets plain text where clients
+// expect a JSON-RPC error.
 type answer struct {
 	http.ResponseWriter
 	request   []byte
 	started   bool
 	plainText bool
+
+	marker string
+	text   []byte
+}
+
+// standIn returns a marker for the SDK to send in place of a tool's text, which Write then puts in. The SDK encodes a
+// result several times over, which for a page of rows takes longer than reading them.
+func (a *answer) standIn(text []byte) string {
+	a.marker, a.text = rand.Text(), text
+	return a.marker
 }
 
 func (a *answer) Unwrap() http.ResponseWriter { return a.ResponseWriter }
@@ -36,10 +49,20 @@ func (a *answer) Write(text []byte) (int, error) {
 	if !a.started {
 		a.WriteHeader(http.StatusOK)
 	}
-	if !a.plainText {
+	if a.plainText {
+		return len(text), a.writeError(text)
+	}
+	before, after, found := bytes.Cut(text, []byte(`"`+a.marker+`"`))
+	if !found || a.text == nil {
 		return a.ResponseWriter.Write(text)
 	}
+	whole := append(make([]byte, 0, len(text)+len(a.text)*5/4), before...)
+	whole, _ = jsontext.AppendQuote(whole, a.text) // It mends invalid UTF-8, which is all that it can object to.
+	_, err := a.ResponseWriter.Write(append(whole, after...))
+	return len(text), err
+}
 
+func (a *answer) writeError(text []byte) error {
 	type failure struct {
 		Code    int    `json:"code"`
 		Message string `json:"message"`
@@ -60,5 +83,5 @@ func (a *answer) Write(text []byte) (int, error) {
 	if err == nil {
 		_, err = a.ResponseWriter.Write(encoded)
 	}
-	return len(text), err
+	return err
 }

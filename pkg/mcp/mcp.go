@@ -11,7 +11,6 @@ import (
 	"io"
 	"net/http"
 	"strconv"
-	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
@@ -71,23 +70,24 @@ func NewServer(options Options) *Server {
 type origin struct {
 	request *http.Request
 	base    string
+	answer  *answer
 }
 
 type originKey struct{}
 
 // Serve answers an authenticated MCP request. The paths given to `api` are taken as under base.
 func (s *Server) Serve(w http.ResponseWriter, request *http.Request, body []byte, base string) {
-	w = &answer{ResponseWriter: w, request: body}
+	out := &answer{ResponseWriter: w, request: body}
 	// A batch would count as one request, and could ask for gigabytes. Revisions since 2025-06-18 have none.
 	if jsontext.Value(body).Kind() == '[' {
-		http.Error(w, "batches are not supported: send one message in each request", http.StatusBadRequest)
+		http.Error(out, "batches are not supported: send one message in each request", http.StatusBadRequest)
 		return
 	}
 	request.Body = io.NopCloser(bytes.NewReader(body))
 	// The answer is always JSON, so a client need not also accept the event stream that the SDK insists on.
 	request.Header.Set("Accept", "application/json, text/event-stream")
-	ctx := context.WithValue(request.Context(), originKey{}, origin{request: request, base: base})
-	s.transport.ServeHTTP(w, request.WithContext(ctx))
+	ctx := context.WithValue(request.Context(), originKey{}, origin{request: request, base: base, answer: out})
+	s.transport.ServeHTTP(out, request.WithContext(ctx))
 }
 
 func (s *Server) callAPI(ctx context.Context, call *sdk.CallToolRequest) (result *sdk.CallToolResult, err error) {
@@ -107,19 +107,17 @@ func (s *Server) callAPI(ctx context.Context, call *sdk.CallToolRequest) (result
 	response := &recorder{header: http.Header{}}
 	s.api.ServeHTTP(response, request)
 
-	var text strings.Builder
-	text.WriteString(strconv.Itoa(response.status))
+	lines := [][]byte{strconv.AppendInt(nil, int64(response.status), 10)}
 	if cursor := response.header.Get(page.NextCursorHeader); cursor != "" {
-		text.WriteString("\nnext-cursor: " + cursor)
+		lines = append(lines, []byte("next-cursor: "+cursor))
 	}
 	if deprecation := response.header.Get("Deprecation"); deprecation != "" {
-		text.WriteString("\ndeprecation: " + deprecation)
+		lines = append(lines, []byte("deprecation: "+deprecation))
 	}
 	if response.body.Len() > 0 {
-		text.WriteByte('\n')
-		text.Write(response.body.Bytes())
+		lines = append(lines, response.body.Bytes())
 	}
-	return textResult(text.String(), response.status >= http.StatusBadRequest), nil
+	return textResult(from.answer.standIn(bytes.Join(lines, []byte("\n"))), response.status >= http.StatusBadRequest), nil
 }
 
 // refusalResult reports bad arguments as the API would, so that an agent reads one kind of error.

@@ -430,12 +430,14 @@ const readOwnerState = `-- name: ReadOwnerState :one
 SELECT l.epoch, l.generation, s.consumer, s.active, s.max_concurrency, s.secret, s.previous_secret, s.previous_secret_until,
        (SELECT e.base_url FROM engines e WHERE e.name = s.consumer)::text AS base_url,
        (SELECT t.slug FROM tenants t WHERE t.id = s.tenant_id)::text AS tenant,
-       (SELECT coalesce(max(e.position), 0) FROM events e WHERE e.tenant_id = s.tenant_id)::bigint AS newest_position
+       (SELECT coalesce(max(e.position), 0) FROM events e WHERE e.tenant_id = s.tenant_id)::bigint AS newest_position,
+       coalesce((SELECT min(n.due_at) FROM lanes n WHERE n.tenant_id = s.tenant_id AND n.subscription_id = s.id) <= $1::timestamptz, false)::boolean AS lanes_near
 FROM subscriptions s JOIN leases l ON l.tenant_id = s.tenant_id AND l.subscription_id = s.id
-WHERE s.tenant_id = $1 AND s.id = $2
+WHERE s.tenant_id = $2 AND s.id = $3
 `
 
 type ReadOwnerStateParams struct {
+	Horizon        time.Time
 	TenantID       uuid.UUID
 	SubscriptionID int64
 }
@@ -452,10 +454,11 @@ type ReadOwnerStateRow struct {
 	BaseUrl             string
 	Tenant              string
 	NewestPosition      int64
+	LanesNear           bool
 }
 
 func (q *Queries) ReadOwnerState(ctx context.Context, arg ReadOwnerStateParams) (ReadOwnerStateRow, error) {
-	row := q.db.QueryRow(ctx, readOwnerState, arg.TenantID, arg.SubscriptionID)
+	row := q.db.QueryRow(ctx, readOwnerState, arg.Horizon, arg.TenantID, arg.SubscriptionID)
 	var i ReadOwnerStateRow
 	err := row.Scan(
 		&i.Epoch,
@@ -469,6 +472,7 @@ func (q *Queries) ReadOwnerState(ctx context.Context, arg ReadOwnerStateParams) 
 		&i.BaseUrl,
 		&i.Tenant,
 		&i.NewestPosition,
+		&i.LanesNear,
 	)
 	return i, err
 }

@@ -28,8 +28,12 @@ import (
 	"github.com/nicetry/engines/services/bus-engine/internal/db"
 )
 
-// claimPause lets wake-ups gather between two claims, and so bounds the rate of notifications.
-const claimPause = 2 * time.Millisecond
+const (
+	// claimPause lets wake-ups gather between two claims, and so bounds the rate of notifications.
+	claimPause = 2 * time.Millisecond
+	// sweepPolls is how many polls lie between two looks at every subscription.
+	sweepPolls = 2
+)
 
 // Dispatcher is one replica's part in delivery.
 type Dispatcher struct {
@@ -111,7 +115,7 @@ func (d *Dispatcher) tellOwner(subscriptionID int64, stirred bool) bool {
 }
 
 func (d *Dispatcher) run(ctx context.Context) {
-	worker.Loop(ctx, d.log, "claiming subscriptions", d.poll, d.claimDue, d.claim)
+	worker.Loop(ctx, d.log, "claiming subscriptions", sweepPolls*d.poll, d.claimDue, d.claim)
 
 	d.mu.Lock()
 	for _, o := range d.owners {
@@ -122,7 +126,7 @@ func (d *Dispatcher) run(ctx context.Context) {
 	d.sender.Close()
 }
 
-// claim takes the free leases that news calls for or, once in each poll, every one that has work. News of a
+// claim takes the free leases that news calls for or, once in each sweep, every one that has work. News of a
 // subscription that it did not get goes on to the other replicas.
 func (d *Dispatcher) claim(ctx context.Context) error {
 	d.mu.Lock()
@@ -132,7 +136,7 @@ func (d *Dispatcher) claim(ctx context.Context) error {
 
 	started := time.Now()
 	wanted := db.ClaimLeasesParams{FirstTenant: uuid.Nil, LastTenant: uuid.Max, Now: d.store.Now(), Seconds: leaseDuration.Seconds()}
-	if len(unowned) > 0 && started.Sub(d.sweptAt) < d.poll {
+	if len(unowned) > 0 && started.Sub(d.sweptAt) < sweepPolls*d.poll {
 		byTenant := slices.SortedFunc(maps.Values(unowned), func(a, b news) int { return bytes.Compare(a.tenantID[:], b.tenantID[:]) })
 		wanted.FirstTenant, wanted.LastTenant = byTenant[0].tenantID, byTenant[len(byTenant)-1].tenantID
 	} else {

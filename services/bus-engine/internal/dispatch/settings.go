@@ -51,7 +51,9 @@ func (o *owner) readSettings(ctx context.Context) error {
 		return nil
 	}
 
-	state, err := o.store.ReadOwnerState(ctx, db.ReadOwnerStateParams{TenantID: o.tenantID, SubscriptionID: o.subscriptionID})
+	state, err := o.store.ReadOwnerState(ctx, db.ReadOwnerStateParams{
+		TenantID: o.tenantID, SubscriptionID: o.subscriptionID, Horizon: o.store.Now().Add(o.poll),
+	})
 	if err != nil {
 		return pg.OrMissing(err, errLeaseLost)
 	}
@@ -71,7 +73,9 @@ func (o *owner) readSettings(ctx context.Context) error {
 
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.settings, o.moreFresh, o.moreLanes = current, true, true
+	o.settings = current
+	o.moreFresh = o.moreFresh || o.newest > o.window.cursor
+	o.moreLanes = o.moreLanes || state.LanesNear
 	if stirs == o.stirs { // Otherwise the read may have missed the change, and is repeated.
 		// However slow the read was it buys a moment, or an overloaded database would stop delivery altogether.
 		o.trustUntil = started.Add(max(cache.Lifetime, time.Since(started)+failurePause))

@@ -34,7 +34,8 @@ RETURNING generation;
 SELECT l.epoch, l.generation, s.consumer, s.active, s.max_concurrency, s.secret, s.previous_secret, s.previous_secret_until,
        (SELECT e.base_url FROM engines e WHERE e.name = s.consumer)::text AS base_url,
        (SELECT t.slug FROM tenants t WHERE t.id = s.tenant_id)::text AS tenant,
-       (SELECT coalesce(max(e.position), 0) FROM events e WHERE e.tenant_id = s.tenant_id)::bigint AS newest_position
+       (SELECT coalesce(max(e.position), 0) FROM events e WHERE e.tenant_id = s.tenant_id)::bigint AS newest_position,
+       coalesce((SELECT min(n.due_at) FROM lanes n WHERE n.tenant_id = s.tenant_id AND n.subscription_id = s.id) <= @horizon::timestamptz, false)::boolean AS lanes_near
 FROM subscriptions s JOIN leases l ON l.tenant_id = s.tenant_id AND l.subscription_id = s.id
 WHERE s.tenant_id = @tenant_id AND s.id = @subscription_id;
 
