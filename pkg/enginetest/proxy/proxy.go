@@ -18,10 +18,11 @@ type Proxy struct {
 	server   string
 	delay    time.Duration
 
-	mu     sync.Mutex
-	down   bool
-	open   map[net.Conn]struct{}
-	frozen sync.RWMutex
+	mu   sync.Mutex
+	down bool
+	open map[net.Conn]struct{}
+
+	requests, answers sync.RWMutex // Held while that direction is frozen.
 }
 
 // Start forwards to the host of the URL until Close. Bytes take the delay to pass, in each direction.
@@ -73,8 +74,19 @@ func (p *Proxy) Restore() {
 
 // Freeze holds all bytes back, with the connections still open, until thaw is called.
 func (p *Proxy) Freeze() (thaw func()) {
-	p.frozen.Lock()
-	return sync.OnceFunc(p.frozen.Unlock)
+	p.requests.Lock()
+	thawAnswers := p.FreezeAnswers()
+	return sync.OnceFunc(func() {
+		p.requests.Unlock()
+		thawAnswers()
+	})
+}
+
+// FreezeAnswers is Freeze for the server's bytes only. With a Cut before the thaw, work is done that the client never
+// hears of.
+func (p *Proxy) FreezeAnswers() (thaw func()) {
+	p.answers.Lock()
+	return sync.OnceFunc(p.answers.Unlock)
 }
 
 func (p *Proxy) forward(client net.Conn) {
@@ -90,8 +102,8 @@ func (p *Proxy) forward(client net.Conn) {
 	p.open[client], p.open[server] = struct{}{}, struct{}{}
 	p.mu.Unlock()
 	if !down {
-		go p.pipe(server, client)
-		p.pipe(client, server)
+		go p.pipe(server, client, &p.requests)
+		p.pipe(client, server, &p.answers)
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -100,7 +112,7 @@ func (p *Proxy) forward(client net.Conn) {
 }
 
 // pipe reads ahead of what it writes, so that a delay costs latency and not bandwidth.
-func (p *Proxy) pipe(to, from net.Conn) {
+func (p *Proxy) pipe(to, from net.Conn, frozen *sync.RWMutex) {
 	type chunk struct {
 		bytes []byte
 		due   time.Time
@@ -116,11 +128,15 @@ func (p *Proxy) pipe(to, from net.Conn) {
 			chunks <- chunk{bytes: append([]byte(nil), buffer[:count]...), due: time.Now().Add(p.delay)}
 		}
 	}()
+	awaitThaw := func() {
+		frozen.RLock()
+		defer frozen.RUnlock()
+	}
 	defer to.Close()
+	defer awaitThaw() // A frozen link does not pass on a close either.
 	for next := range chunks {
 		time.Sleep(time.Until(next.due))
-		p.frozen.RLock()
-		p.frozen.RUnlock() //nolint:staticcheck // passing through is all that the lock is for
+		awaitThaw()
 		if _, err := to.Write(next.bytes); err != nil {
 			_ = from.Close()
 		}

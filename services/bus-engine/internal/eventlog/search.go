@@ -23,9 +23,12 @@ type Search struct {
 	// After and Last bound the positions: (After, Last].
 	After, Last int64
 	Ascending   bool
-	// Exhaustive says that every match will be read in the end. Then one pass over the log beats merging the types.
+	// Exhaustive says that every match will be read in the end. Then one pass over the log beats merging many types,
+	// each of which is read a page ahead.
 	Exhaustive bool
 }
+
+const fewTypes = 3
 
 // Everything is the search that no filter narrows, newest first.
 func Everything(tenantID uuid.UUID) Search {
@@ -82,7 +85,7 @@ func (l *Log) Find(ctx context.Context, search Search, limit int) ([]Hit, error)
 func (s Search) sql() string {
 	walk := Walk{
 		Columns: "e.position, octet_length(e.envelope)", After: "@after", Last: "@last", Ascending: s.Ascending,
-		Filter: "e.time >= @since AND e.time < @until", BySubject: s.Subject != "", Exhaustive: s.Exhaustive,
+		Filter: "e.time >= @since AND e.time < @until", BySubject: s.Subject != "", Exhaustive: s.Exhaustive && len(s.Types) > fewTypes,
 	}
 	if s.Types != nil {
 		walk.Types = "@types"
