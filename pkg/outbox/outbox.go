@@ -62,14 +62,20 @@ func Open(e *engine.Engine, config Config) *Outbox {
 	return o
 }
 
-// Enqueue adds an event to the tenant's queue, in the context's transaction. The event needs its ID and Time. Events
-// of one subject keep their order if the transaction holds that subject's row lock.
-func (o *Outbox) Enqueue(ctx context.Context, tenantID uuid.UUID, envelope event.Envelope) error {
-	text, err := wire.Marshal(envelope)
-	if err != nil {
-		return fmt.Errorf("encoding an event: %w", err)
+// Enqueue adds events to the tenant's queue, in the context's transaction. Each needs its ID and Time. Events of one
+// subject keep their order if the transaction holds that subject's row lock.
+func (o *Outbox) Enqueue(ctx context.Context, tenantID uuid.UUID, envelopes ...event.Envelope) error {
+	inserts := &pg.Inserts{DB: o.engine.DB}
+	for _, envelope := range envelopes {
+		text, err := wire.Marshal(envelope)
+		if err != nil {
+			return fmt.Errorf("encoding an event: %w", err)
+		}
+		if err := db.New(inserts).Enqueue(ctx, tenantID, string(text), envelope.Time); err != nil {
+			return err
+		}
 	}
-	if err := o.queries.Enqueue(ctx, tenantID, string(text), envelope.Time); err != nil {
+	if err := inserts.Flush(ctx); err != nil {
 		return err
 	}
 	o.wakeAfterCommit(ctx, tenantID)

@@ -108,7 +108,7 @@ func TestPipelines(t *testing.T) {
 			assert.Equal(t, []string{"ventas", "made", "made-2", "made-3", "made-4"}, c.column("/pipelines?limit=2", "slug"))
 		},
 		"slugs": func(t *testing.T, c *tenant) {
-			for name, slug := range map[string]string{" Años Dorados ": "anos-dorados", "🙂": "pipeline", "Templates": "templates-2"} {
+			for name, slug := range map[string]string{"¡Años  Dorados!": "anos-dorados", "🙂": "pipeline", "Templates": "templates-2"} {
 				assert.Equal(t, slug, c.create("/pipelines", obj{"name": name, "kind": "task"}).Text("slug"))
 			}
 			c.mark()

@@ -1,9 +1,11 @@
 package api_test
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -48,6 +50,34 @@ func TestRaces(t *testing.T) {
 	service := start(t, nil)
 	replica := service.Replica(nil)
 	for name, test := range map[string]func(*testing.T, *tenant, enginetest.Client){
+		"creates and reads that share a query keep their own callers and faults": func(t *testing.T, c *tenant, _ enginetest.Client) {
+			deal := obj{"pipeline_id": c.sales, "contact_id": c.contact()}
+			c.mark()
+			faults := map[int]string{3: "owner_id", 4: "stage_id"} // The schema finds the first, and the layout the second.
+			created := together(100, func(i int) *response {
+				body := with(deal, obj{"title": fmt.Sprint(i)})
+				if field := faults[i%50]; field != "" {
+					body[field] = nothing
+				}
+				return c.With("X-Actor", fmt.Sprint("user:", i)).With("X-Request-Id", fmt.Sprint(i)).Post("/cards", body)
+			})
+			read := together(100, func(i int) *response { return c.Get("/cards/" + cmp.Or(created[i].Text("id"), nothing)) })
+			for i, card := range created {
+				if field := faults[i%50]; field != "" {
+					invalid(t, card, field)
+					notFound(t, read[i])
+					continue
+				}
+				assert.Equal(t, card.Body, read[i].Body)
+				has(t, fmt.Sprintf(`{"title":"%d","created_by":"user:%[1]d"}`, i), card.Body)
+				has(t, fmt.Sprintf(`{"actor":"user:%d","request_id":"%[1]d"}`, i), c.get("/changes?entity_id="+card.Text("id")).JSON("0").Raw)
+			}
+			c.wrote(strings.TrimSpace(strings.Repeat("card.create ", 96)), strings.TrimSpace(strings.Repeat("card.created ", 96)))
+			for _, event := range c.queued()[1:] {
+				assert.Equal(t, "user:"+event.Get("requestId").Str, event.Get("actor").Str)
+			}
+			assert.Len(t, c.All("/cards/stage-transitions"), 96)
+		},
 		"moves chain": func(t *testing.T, c *tenant, other enginetest.Client) {
 			id, stages := c.deal(nil), c.column("/pipelines/ventas/stages", "id")
 			assert.Equal(t, map[int]int{200: 30}, statuses(together(30, func(i int) *response {

@@ -28,7 +28,7 @@ func TestBoard(t *testing.T) {
 			board := c.OverMCP().Get("/pipelines/ventas/board?limit=2").Expect(200)
 			assert.JSONEq(t, c.get("/pipelines/ventas").Body, board.JSON("pipeline").Raw)
 			assert.Equal(t, "[5,0,0,0,1,0]", board.JSON("stages.#.count").Raw)
-			assert.Equal(t, `[{"currency":"ARS","amount":5},{"currency":"USD","amount":0.3},{"currency":null,"amount":7}]`, board.JSON("stages.0.totals").Raw)
+			assert.JSONEq(t, `[{"currency":"ARS","amount":5},{"currency":"USD","amount":0.3},{"currency":null,"amount":7}]`, board.JSON("stages.0.totals").Raw)
 			has(t, `{"title":"e","contact_name":"Ana","owner_name":"Uma","stage_name":"Nuevo"}`, board.JSON("stages.0.cards.0").Raw)
 			has(t, `{"slug":"contactado","cards":[],"totals":[],"next_cursor":null}`, board.JSON("stages.1").Raw)
 			rest := "stage_id=" + c.stage("nuevo") + "&cursor=" + board.Text("stages.0.next_cursor")
@@ -59,7 +59,7 @@ func TestFunnel(t *testing.T) {
 	// It is 22:00 of 31 March in Buenos Aires, and already April in UTC.
 	c := startAt(t, "2031-04-01T01:00:00Z")
 	owner := c.add("/users", obj{"name": "U"})
-	days := func(count time.Duration) { c.hub.Clock.Advance(count * 24 * time.Hour) }
+	days := func(count int) { c.hub.Clock.Advance(time.Duration(count) * 24 * time.Hour) }
 
 	//  day  0      1         2        4         8
 	//  a    nuevo  contacto  nuevo    contacto  ganado     stays: nuevo 1 and 2, contacto 1 and 4

@@ -67,7 +67,9 @@ func TestTenants(t *testing.T) {
 			notFound(t, c.admin.Delete(path, nil))
 			assert.NotContains(t, c.hub.Dump(), c.id)
 			assert.Len(t, neighbour.All("/cards"), 2)
-			c.admin.Delete("/admin/tenants/"+newTenant(t, c.hub).id, nil).Expect(204)
+			empty := "/admin/tenants/" + newTenant(t, c.hub).id
+			conflict(t, c.admin.Delete(empty, obj{"confirm": neighbour.slug}), "confirm")
+			c.admin.Delete(empty, nil).Expect(204)
 		},
 		"the old admin header": func(t *testing.T, c *tenant) {
 			answer := c.hub.Public.With("X-Admin-Key", enginetest.AdminKey).Get("/admin/tenants").Expect(200)

@@ -3,13 +3,16 @@
 package card
 
 import (
+	"cmp"
 	"context"
 	"time"
 
 	"github.com/google/uuid"
+	"github.com/jackc/pgx/v5"
 
 	"github.com/nicetry/engines/pkg/auth"
 	"github.com/nicetry/engines/pkg/wire"
+	"github.com/nicetry/engines/pkg/worker"
 	"github.com/nicetry/engines/services/hub-engine/internal/board"
 	"github.com/nicetry/engines/services/hub-engine/internal/db"
 	"github.com/nicetry/engines/services/hub-engine/internal/form"
@@ -21,11 +24,17 @@ type Service struct {
 	journal *journal.Journal
 	queries *db.Queries
 	boards  *board.Service
+
+	reads         worker.Merger[uuid.UUID, journal.Request[uuid.UUID], *db.Card]
+	createInGroup func(context.Context, *NewCard) (Card, error)
 }
 
 // New returns the service.
 func New(j *journal.Journal, boards *board.Service) *Service {
-	return &Service{journal: j, queries: j.Queries, boards: boards}
+	s := &Service{journal: j, queries: j.Queries, boards: boards}
+	s.reads.Lanes, s.reads.Most, s.reads.Run = 2, 100, s.readAll
+	s.createInGroup = journal.Grouped(j, s.createAll)
+	return s
 }
 
 // Card is a card with what its stage says about it.
@@ -112,14 +121,30 @@ func (l *locator) locate(ctx context.Context, stageID uuid.UUID) (place board.Pl
 	return vanished, nil
 }
 
-// Get reads a card.
+// Get reads a card. Concurrent reads in one tenant share a query, so it is not for use inside a write.
 func (s *Service) Get(ctx context.Context, id uuid.UUID) (Card, error) {
-	row, err := s.queries.GetCard(ctx, auth.From(ctx).TenantID, id)
+	row, err := s.reads.Do(auth.From(ctx).TenantID, journal.Request[uuid.UUID]{Ctx: ctx, Body: id})
 	if err != nil {
 		return Card{}, journal.Card.Missing(err, id)
 	}
 	place, err := (&locator{boards: s.boards}).locate(ctx, row.StageID)
-	return placed(Row(row), place), err
+	return placed(Row(*row), place), err
+}
+
+func (s *Service) readAll(calls []*worker.Call[journal.Request[uuid.UUID], *db.Card]) {
+	ctx, ids := context.WithoutCancel(calls[0].In.Ctx), make([]uuid.UUID, len(calls))
+	for i, call := range calls {
+		ids[i] = call.In.Body
+	}
+	rows, err := s.queries.GetCards(ctx, ids, auth.From(ctx).TenantID)
+	for _, call := range calls {
+		call.Err = cmp.Or(err, pgx.ErrNoRows)
+		for i := range rows {
+			if rows[i].ID == call.In.Body {
+				call.Out, call.Err = &rows[i], nil
+			}
+		}
+	}
 }
 
 // Lock reads a card, and keeps others from changing it or referring to it until the write ends. A write that also

@@ -54,7 +54,7 @@ func (s *Service) Move(ctx context.Context, id uuid.UUID, in Move) (Card, error)
 			if err != nil {
 				return Card{}, err
 			}
-			if err := s.enter(ctx, w, id, to, revisit); err != nil {
+			if err := enter(ctx, w, id, to, revisit); err != nil {
 				return Card{}, err
 			}
 		}
@@ -107,8 +107,8 @@ type Transition struct {
 	EnteredAt  time.Time  `json:"entered_at"`
 }
 
-func (s *Service) enter(ctx context.Context, w *journal.Tx, cardID uuid.UUID, place board.Place, revisit bool) error {
-	return s.queries.InsertTransition(ctx, db.InsertTransitionParams{
+func enter(ctx context.Context, w *journal.Tx, cardID uuid.UUID, place board.Place, revisit bool) error {
+	return w.Inserts.InsertTransition(ctx, db.InsertTransitionParams{
 		TenantID: w.TenantID, ID: w.NewID(), CardID: cardID, PipelineID: place.Pipeline.ID, StageID: &place.Stage.ID,
 		StageName: place.Stage.Name, Phase: place.Stage.Phase, Actor: w.Actor, EnteredAt: w.Now, Revisit: revisit,
 	})

@@ -1,19 +1,14 @@
 package card
 
 import (
-	"bytes"
 	"context"
-	"slices"
 	"time"
 
 	"github.com/google/uuid"
 
 	"github.com/nicetry/engines/pkg/apierr"
 	"github.com/nicetry/engines/pkg/engine"
-	"github.com/nicetry/engines/pkg/pg"
-	"github.com/nicetry/engines/pkg/wire"
 	"github.com/nicetry/engines/services/hub-engine/internal/board"
-	"github.com/nicetry/engines/services/hub-engine/internal/db"
 	"github.com/nicetry/engines/services/hub-engine/internal/form"
 	"github.com/nicetry/engines/services/hub-engine/internal/journal"
 )
@@ -37,108 +32,12 @@ func (in Standing) check(ctx context.Context, f *form.Form, place board.Place, s
 	}
 }
 
-// NewCard is the body of a create.
-type NewCard struct {
-	PipelineID uuid.UUID  `json:"pipeline_id" format:"uuid"`
-	StageID    *uuid.UUID `json:"stage_id,omitzero" format:"uuid" doc:"The first stage unless given."`
-	Standing
-	Values
-}
-
 // CardPatch is the body of a patch.
 type CardPatch struct {
 	PipelineID *uuid.UUID `json:"pipeline_id,omitzero" readOnly:"true"`
 	StageID    *uuid.UUID `json:"stage_id,omitzero" readOnly:"true"`
 	Standing
 	Values
-}
-
-// Create adds a card.
-func (s *Service) Create(ctx context.Context, in NewCard) (Card, error) {
-	return journal.Write(ctx, s.journal, func(ctx context.Context, w *journal.Tx) (Card, error) {
-		layout, err := s.boards.At(ctx, w.Settings)
-		if err != nil {
-			return Card{}, err
-		}
-		return s.create(ctx, w, layout, in)
-	})
-}
-
-// FindOrCreate returns the contact's newest open card in the pipeline, or else creates this one.
-func (s *Service) FindOrCreate(ctx context.Context, in NewCard) (card Card, created bool, err error) {
-	if in.ContactID.Ptr() == nil {
-		return card, false, apierr.Invalid("contact_id", "is required: the card is looked for among that contact's")
-	}
-	card, err = journal.Write(ctx, s.journal, func(ctx context.Context, w *journal.Tx) (Card, error) {
-		layout, err := s.boards.At(ctx, w.Settings)
-		if err != nil {
-			return Card{}, err
-		}
-		if err := s.queries.LockName(ctx, "cards of "+in.ContactID.Value.String(), w.TenantID); err != nil {
-			return Card{}, err
-		}
-		open, err := s.queries.CardsOfContact(ctx, w.TenantID, in.ContactID.Value, layout.StageIDs(func(p board.Place) bool {
-			return p.Pipeline.ID == in.PipelineID && p.Stage.Outcome == board.Open
-		}))
-		if err != nil {
-			return Card{}, err
-		}
-		if created = len(open) == 0; created {
-			return s.create(ctx, w, layout, in)
-		}
-		newest := slices.MaxFunc(open, func(a, b db.Card) int { return bytes.Compare(a.ID[:], b.ID[:]) })
-		place, _ := layout.Place(newest.StageID)
-		return placed(Row(newest), place), nil
-	})
-	return card, created, err
-}
-
-func (s *Service) create(ctx context.Context, w *journal.Tx, layout *board.Layout, in NewCard) (Card, error) {
-	place, err := in.startingPlace(ctx, layout)
-	if err != nil {
-		return Card{}, err
-	}
-	if !in.CompanyID.Sent && in.ContactID.Ptr() != nil && place.Kind.Has("company_id") {
-		companyID, err := s.queries.CompanyOfContact(ctx, w.TenantID, in.ContactID.Value)
-		if err != nil && !pg.NoRows(err) { // A missing contact is the foreign key's to refuse.
-			return Card{}, err
-		}
-		if companyID != nil {
-			in.CompanyID = wire.Some(*companyID)
-		}
-	}
-	row, err := in.applied(w, place.Kind, Row{
-		TenantID: w.TenantID, ID: w.NewID(), PipelineID: in.PipelineID, StageID: place.Stage.ID, StageEnteredAt: w.Now,
-		CreatedBy: w.Actor, UpdatedBy: w.Actor, CreatedAt: w.Now, UpdatedAt: w.Now,
-	}, true)
-	if err != nil {
-		return Card{}, err
-	}
-	row.Search = form.Searchable(row.Title)
-	journal.Saved(w, journal.Card, nil, row)
-	if err := s.queries.InsertCard(ctx, db.InsertCardParams(row)); err != nil {
-		return Card{}, err
-	}
-	return placed(row, place), s.enter(ctx, w, row.ID, place, false)
-}
-
-func (in *NewCard) startingPlace(ctx context.Context, layout *board.Layout) (board.Place, error) {
-	pipeline := layout.PipelineByID(in.PipelineID)
-	switch {
-	case pipeline == nil:
-		return vanished, form.NoSuch("pipeline_id", "pipeline")
-	case len(pipeline.Stages) == 0:
-		return vanished, apierr.Invalid("pipeline_id", "names a pipeline without stages; add one first")
-	}
-	place, _ := layout.Place(pipeline.Stages[0].ID)
-	if in.StageID != nil {
-		if place, _ = layout.Place(*in.StageID); place.Pipeline != pipeline {
-			return vanished, notAStageOf(pipeline, "stage_id", func(s board.Stage) string { return s.ID.String() })
-		}
-	}
-	var f form.Form
-	in.check(ctx, &f, place, in.StageID, "choose the stage with stage_id")
-	return place, f.Err()
 }
 
 // Update changes a card's fields.

@@ -67,15 +67,34 @@ func (q *Queries) CardsOfContact(ctx context.Context, tenantID uuid.UUID, contac
 	return items, nil
 }
 
-const companyOfContact = `-- name: CompanyOfContact :one
-SELECT company_id FROM contacts WHERE tenant_id = $1 AND id = $2
+const companiesOfContacts = `-- name: CompaniesOfContacts :many
+SELECT c.id, c.company_id FROM unnest((SELECT $1::uuid[])) AS wanted (id),
+    LATERAL (SELECT p.id, p.company_id FROM contacts p WHERE p.tenant_id = $2 AND p.id = wanted.id LIMIT 1) c
 `
 
-func (q *Queries) CompanyOfContact(ctx context.Context, tenantID uuid.UUID, iD uuid.UUID) (*uuid.UUID, error) {
-	row := q.db.QueryRow(ctx, companyOfContact, tenantID, iD)
-	var company_id *uuid.UUID
-	err := row.Scan(&company_id)
-	return company_id, err
+type CompaniesOfContactsRow struct {
+	ID        uuid.UUID
+	CompanyID *uuid.UUID
+}
+
+func (q *Queries) CompaniesOfContacts(ctx context.Context, ids []uuid.UUID, tenantID uuid.UUID) ([]CompaniesOfContactsRow, error) {
+	rows, err := q.db.Query(ctx, companiesOfContacts, ids, tenantID)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []CompaniesOfContactsRow
+	for rows.Next() {
+		var i CompaniesOfContactsRow
+		if err := rows.Scan(&i.ID, &i.CompanyID); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
 }
 
 const deleteCard = `-- name: DeleteCard :exec
@@ -199,6 +218,64 @@ func (q *Queries) GetCard(ctx context.Context, tenantID uuid.UUID, iD uuid.UUID)
 		&i.UpdatedAt,
 	)
 	return i, err
+}
+
+const getCards = `-- name: GetCards :many
+SELECT c.tenant_id, c.id, c.pipeline_id, c.stage_id, c.stage_entered_at, c.title, c.contact_id, c.owner_id, c.company_id, c.tags, c.notes, c.amount, c.currency, c.start_date, c.due_date, c.priority, c.source, c.qualification, c.lost_reason, c.interest, c.assigned_at, c.last_contact_at, c.temperature, c.expected_close_date, c.lost_reason_code, c.fields, c.search, c.created_by, c.updated_by, c.created_at, c.updated_at FROM unnest((SELECT $1::uuid[])) AS wanted (id),
+    LATERAL (SELECT tenant_id, id, pipeline_id, stage_id, stage_entered_at, title, contact_id, owner_id, company_id, tags, notes, amount, currency, start_date, due_date, priority, source, qualification, lost_reason, interest, assigned_at, last_contact_at, temperature, expected_close_date, lost_reason_code, fields, search, created_by, updated_by, created_at, updated_at FROM cards WHERE cards.tenant_id = $2 AND cards.id = wanted.id LIMIT 1) c
+`
+
+// The subquery hides how many ids there are, so one prepared plan serves any number, with a lookup for each.
+func (q *Queries) GetCards(ctx context.Context, ids []uuid.UUID, tenantID uuid.UUID) ([]Card, error) {
+	rows, err := q.db.Query(ctx, getCards, ids, tenantID)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []Card
+	for rows.Next() {
+		var i Card
+		if err := rows.Scan(
+			&i.TenantID,
+			&i.ID,
+			&i.PipelineID,
+			&i.StageID,
+			&i.StageEnteredAt,
+			&i.Title,
+			&i.ContactID,
+			&i.OwnerID,
+			&i.CompanyID,
+			&i.Tags,
+			&i.Notes,
+			&i.Amount,
+			&i.Currency,
+			&i.StartDate,
+			&i.DueDate,
+			&i.Priority,
+			&i.Source,
+			&i.Qualification,
+			&i.LostReason,
+			&i.Interest,
+			&i.AssignedAt,
+			&i.LastContactAt,
+			&i.Temperature,
+			&i.ExpectedCloseDate,
+			&i.LostReasonCode,
+			&i.Fields,
+			&i.Search,
+			&i.CreatedBy,
+			&i.UpdatedBy,
+			&i.CreatedAt,
+			&i.UpdatedAt,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
 }
 
 const insertCard = `-- name: InsertCard :exec

@@ -2,6 +2,7 @@ package journal
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -9,7 +10,6 @@ import (
 	"github.com/google/uuid"
 	"github.com/oklog/ulid/v2"
 
-	"github.com/nicetry/engines/pkg/auth"
 	"github.com/nicetry/engines/pkg/event"
 	"github.com/nicetry/engines/pkg/pg"
 	"github.com/nicetry/engines/pkg/wire"
@@ -54,54 +54,56 @@ func EventTypes() (types []string) {
 	return types
 }
 
+// flush writes each entry to the history and queues its event, under one id, for the webhooks and for the bus.
 func (j *Journal) flush(ctx context.Context, w *Tx) error {
-	if w.err != nil {
-		return w.err
-	}
-	caller := auth.From(ctx)
+	var envelopes []event.Envelope
+	err := w.err
 	for _, e := range w.entries {
-		err := j.Queries.InsertChange(ctx, db.InsertChangeParams{
+		err = errors.Join(err, w.Inserts.InsertChange(ctx, db.InsertChangeParams{
 			TenantID: w.TenantID, ID: e.id, Entity: string(e.entity), EntityID: e.entityID, Action: e.Action, Diff: e.diff,
-			Actor: caller.Author(), RequestID: caller.RequestID, CreatedAt: e.at,
-		})
-		if err == nil && verbs[e.entity] != nil {
-			err = j.announce(ctx, w, e)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// announce queues one event, under one id, for each webhook that wants it and for the bus.
-func (j *Journal) announce(ctx context.Context, w *Tx, e entry) error {
-	caller, eventID, eventType := auth.From(ctx), ulid.MustNewDefault(e.at).String(), string(e.entity)+"."+e.Verb
-	for _, hook := range w.webhooks {
-		if len(hook.Types) > 0 && !event.MatchesAny(hook.Types, eventType) {
+			Actor: e.caller.Author(), RequestID: e.caller.RequestID, CreatedAt: e.at,
+		}))
+		if verbs[e.entity] == nil {
 			continue
 		}
-		if err := j.Queries.InsertDelivery(ctx, db.InsertDeliveryParams{
-			TenantID: w.TenantID, SubscriptionID: hook.ID, ID: e.id, EventID: eventID, Type: eventType,
-			EntityID: e.entityID, RequestID: caller.RequestID, CreatedAt: e.at,
+		eventID := ulid.MustNewDefault(e.at).String()
+		err = errors.Join(err, j.queueDeliveries(ctx, w, e, eventID))
+		if w.busLinked {
+			envelopes = append(envelopes, e.envelope(eventID))
+		}
+	}
+	if err = errors.Join(err, w.inserts.Flush(ctx)); err != nil || len(envelopes) == 0 {
+		return err
+	}
+	return j.outbox.Enqueue(ctx, w.TenantID, envelopes...)
+}
+
+func (e entry) eventType() string { return string(e.entity) + "." + e.Verb }
+
+func (j *Journal) queueDeliveries(ctx context.Context, w *Tx, e entry, eventID string) error {
+	for _, hook := range w.webhooks {
+		if len(hook.Types) > 0 && !event.MatchesAny(hook.Types, e.eventType()) {
+			continue
+		}
+		if err := w.Inserts.InsertDelivery(ctx, db.InsertDeliveryParams{
+			TenantID: w.TenantID, SubscriptionID: hook.ID, ID: e.id, EventID: eventID, Type: e.eventType(),
+			EntityID: e.entityID, RequestID: e.caller.RequestID, CreatedAt: e.at,
 		}); err != nil {
 			return err
 		}
 		pg.AfterCommit(ctx, func() { j.OnDelivery(w.TenantID, hook.ID) })
 	}
-	if !w.busLinked {
-		return nil
-	}
-	data, err := wire.Marshal(struct {
+	return nil
+}
+
+func (e entry) envelope(eventID string) event.Envelope {
+	data, _ := wire.Marshal(struct { // Strings and ids cannot fail to encode.
 		EntityType Entity    `json:"entityType"`
 		EntityID   uuid.UUID `json:"entityId"`
 		*Move
 	}{e.entity, e.entityID, e.Move})
-	if err != nil {
-		return err
+	return event.Envelope{
+		ID: eventID, Type: "hub." + strings.ReplaceAll(e.eventType(), "_", "-"), Version: 1, Time: e.at,
+		Subject: string(e.entity) + ":" + e.entityID.String(), Actor: e.caller.Author(), RequestID: e.caller.RequestID, Data: data,
 	}
-	return j.outbox.Enqueue(ctx, w.TenantID, event.Envelope{
-		ID: eventID, Type: "hub." + strings.ReplaceAll(eventType, "_", "-"), Version: 1, Time: e.at,
-		Subject: string(e.entity) + ":" + e.entityID.String(), Actor: caller.Author(), RequestID: caller.RequestID, Data: data,
-	})
 }

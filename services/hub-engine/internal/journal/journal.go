@@ -109,11 +109,9 @@ func (j *Journal) Reconfigure(ctx context.Context, work func(ctx context.Context
 }
 
 func record[T any](ctx context.Context, j *Journal, settings *Settings, work func(context.Context, *Tx) (T, error)) (T, error) {
-	caller := auth.From(ctx)
-	w := &Tx{Settings: settings, TenantID: caller.TenantID, Now: j.Now()}
-	if caller.Actor != "" {
-		w.Actor = &caller.Actor
-	}
+	inserts := &pg.Inserts{DB: j.DB}
+	w := &Tx{Settings: settings, TenantID: auth.From(ctx).TenantID, Now: j.Now(), Inserts: db.New(inserts), inserts: inserts}
+	w.OnBehalfOf(ctx)
 	result, err := work(ctx, w)
 	if err != nil {
 		return result, err

@@ -1,12 +1,16 @@
 package journal
 
 import (
+	"context"
 	"errors"
 	"slices"
 	"time"
 
 	"github.com/google/uuid"
 
+	"github.com/nicetry/engines/pkg/auth"
+	"github.com/nicetry/engines/pkg/pg"
+	"github.com/nicetry/engines/services/hub-engine/internal/db"
 	"github.com/nicetry/engines/services/hub-engine/internal/listing"
 	"github.com/nicetry/engines/services/hub-engine/internal/rowid"
 )
@@ -17,7 +21,11 @@ type Tx struct {
 	TenantID uuid.UUID
 	Actor    *string // Nil if the request named none.
 	Now      time.Time
+	// Inserts takes the plain INSERTs that nothing else in the write depends on. They are sent together at its end.
+	Inserts *db.Queries
 
+	inserts *pg.Inserts
+	caller  *auth.Caller
 	serial  int
 	entries []entry
 	err     error
@@ -27,6 +35,13 @@ type Tx struct {
 type Row interface {
 	// Version identifies the row, and says when it last changed.
 	Version() (id uuid.UUID, updatedAt time.Time)
+}
+
+// OnBehalfOf makes what follows the doing of the context's caller.
+func (w *Tx) OnBehalfOf(ctx context.Context) {
+	if w.caller, w.Actor = auth.From(ctx), nil; w.caller.Actor != "" {
+		w.Actor = &w.caller.Actor
+	}
 }
 
 // NewID is the id of a row created at w.Now.
@@ -87,6 +102,7 @@ type entry struct {
 	id, entityID uuid.UUID
 	at           time.Time
 	diff         []byte
+	caller       *auth.Caller
 }
 
 func (w *Tx) record(e entry, before, after Row) bool {
@@ -103,7 +119,7 @@ func (w *Tx) record(e entry, before, after Row) bool {
 	if len(changed) == 0 {
 		return false
 	}
-	e.id, e.at, e.diff = w.NewID(), w.Now, listing.Object(changed)
+	e.id, e.at, e.diff, e.caller = w.NewID(), w.Now, listing.Object(changed), w.caller
 	w.entries = append(w.entries, e)
 	return true
 }

@@ -92,6 +92,7 @@ func (o Order[T]) fetch(ctx context.Context, q Query, after *Key, limit int) ([]
 	if o.column != "" {
 		order = o.column + direction + ", " + order
 	}
+	q.expected = limit
 	// The limit is part of the text, because a prepared plan would have to guess it.
 	return Select[T](ctx, q, "SELECT "+o.columns+" "+Rows+" ORDER BY "+order+" LIMIT "+strconv.Itoa(limit))
 }

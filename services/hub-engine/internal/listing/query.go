@@ -5,14 +5,11 @@ package listing
 import (
 	"context"
 	"reflect"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/google/uuid"
-	"github.com/jackc/pgx/v5"
 
 	"github.com/nicetry/engines/pkg/auth"
 	"github.com/nicetry/engines/pkg/pg"
@@ -29,6 +26,7 @@ type Query struct {
 	args  []any
 	// delicate is set once the best plan depends on the arguments.
 	delicate bool
+	expected int // Rows to make room for.
 }
 
 // From is the caller's tenant's rows in the table.
@@ -122,59 +120,4 @@ func (q Query) within(column string, window Window, bound func(*wire.Instant) an
 		q = q.Where(column+" < ?", bound(window.Until))
 	}
 	return q
-}
-
-// Rows is the placeholder, in a statement for Select, of the query's FROM and WHERE clauses.
-const Rows = "FROM {rows}"
-
-// Select runs a statement over the query's rows, and reads its columns into T's fields by position. Each ? of the
-// statement, which must come before Rows, stands for the next of the values.
-func Select[T any](ctx context.Context, q Query, statement string, values ...any) ([]T, error) {
-	statement = strings.Replace(statement, Rows, "FROM "+q.table+" WHERE "+q.where, 1)
-	args := pgx.NamedArgs{}
-	for i, value := range slices.Concat(values, q.args) {
-		name := "p" + strconv.Itoa(i)
-		args[name], statement = value, strings.Replace(statement, "?", "@"+name, 1)
-	}
-	if q.delicate {
-		return pg.Select[T](ctx, q.db, statement, args)
-	}
-	rows, err := q.db.Query(ctx, statement, args)
-	if err != nil {
-		return nil, err
-	}
-	return pgx.CollectRows(rows, pgx.RowToStructByPos[T])
-}
-
-// Exists reports whether the query has any row.
-func (q Query) Exists(ctx context.Context) (bool, error) {
-	rows, err := Select[struct{ One int }](ctx, q, "SELECT 1 "+Rows+" LIMIT 1")
-	return len(rows) > 0, err
-}
-
-var wordBoundary = regexp.MustCompile(`([a-z])([A-Z])`)
-
-// columnsOf names the columns that fill T's fields.
-func columnsOf[T any]() string {
-	var columns []string
-	for _, field := range reflect.VisibleFields(reflect.TypeFor[T]()) {
-		if !field.Anonymous && field.Tag.Get("db") != "-" {
-			columns = append(columns, strings.ToLower(wordBoundary.ReplaceAllString(field.Name, "${1}_${2}")))
-		}
-	}
-	return strings.Join(columns, ", ")
-}
-
-// Snapshot runs several reads that all see the database at one instant.
-func Snapshot[T any](ctx context.Context, db *pg.DB, read func(ctx context.Context) (T, error)) (T, error) {
-	return pg.Transact(ctx, db, func(ctx context.Context) (none T, err error) {
-		for _, setting := range []string{
-			"SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY", "SET LOCAL plan_cache_mode = force_custom_plan",
-		} {
-			if _, err := db.Exec(ctx, setting); err != nil {
-				return none, err
-			}
-		}
-		return read(ctx)
-	})
 }

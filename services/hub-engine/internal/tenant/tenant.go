@@ -219,7 +219,10 @@ func (s *Service) Delete(ctx context.Context, name string, precondition journal.
 		if err = cmp.Or(err, precondition.Check(tenant)); err != nil {
 			return tenant, err
 		}
-		if hasData && in.Confirm != tenant.Slug {
+		if in.Confirm != "" && in.Confirm != tenant.Slug {
+			return tenant, apierr.Conflict("confirm is %s, but this tenant's slug is %s", apierr.Quote(in.Confirm), tenant.Slug)
+		}
+		if hasData && in.Confirm == "" {
 			return tenant, apierr.Conflict(`the tenant has cards, contacts or companies; send {"confirm": %q} to delete them all`, tenant.Slug)
 		}
 		return tenant, errors.Join(

@@ -1,6 +1,11 @@
 -- name: GetCard :one
 SELECT * FROM cards WHERE tenant_id = $1 AND id = $2;
 
+-- name: GetCards :many
+-- The subquery hides how many ids there are, so one prepared plan serves any number, with a lookup for each.
+SELECT c.* FROM unnest((SELECT @ids::uuid[])) AS wanted (id),
+    LATERAL (SELECT * FROM cards WHERE cards.tenant_id = @tenant_id AND cards.id = wanted.id LIMIT 1) c;
+
 -- name: LockCard :one
 SELECT * FROM cards WHERE tenant_id = $1 AND id = $2 FOR UPDATE;
 
@@ -10,8 +15,9 @@ SELECT * FROM cards WHERE tenant_id = $1 AND contact_id = $2 ORDER BY id FOR UPD
 -- name: CardsOfContact :many
 SELECT * FROM cards WHERE tenant_id = @tenant_id AND contact_id = @contact_id::uuid AND stage_id = ANY (@stage_ids::uuid[]);
 
--- name: CompanyOfContact :one
-SELECT company_id FROM contacts WHERE tenant_id = $1 AND id = $2;
+-- name: CompaniesOfContacts :many
+SELECT c.id, c.company_id FROM unnest((SELECT @ids::uuid[])) AS wanted (id),
+    LATERAL (SELECT p.id, p.company_id FROM contacts p WHERE p.tenant_id = @tenant_id AND p.id = wanted.id LIMIT 1) c;
 
 -- name: InsertCard :exec
 INSERT INTO cards (tenant_id, id, pipeline_id, stage_id, stage_entered_at, title, contact_id, owner_id, company_id, tags,

@@ -1,0 +1,9 @@
+package wire
+
+import "bytes"
+
+// ScanBytes reads a Postgres json or jsonb, which needs no second check.
+func (o *Object) ScanBytes(text []byte) error {
+	*o = bytes.Clone(text)
+	return nil
+}

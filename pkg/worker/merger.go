@@ -1,0 +1,98 @@
+package worker
+
+import (
+	"errors"
+	"sync"
+)
+
+// Merger serves concurrent calls of one key in groups, so that they share a round trip or a commit. It has no timer:
+// a call that finds a lane free runs at once and alone, and those that arrive while all are busy form the next group.
+// A group starts after each of its calls was made, so it sees all that any of their callers had seen.
+type Merger[K comparable, In, Out any] struct {
+	Lanes int // The groups of one key that may run at once.
+	Most  int // The calls in a group.
+	// Run answers every call of a group. It runs in the goroutine of the first.
+	Run func(group []*Call[In, Out])
+
+	mu     sync.Mutex
+	queues map[K]*mergeQueue[In, Out]
+}
+
+// Call is one caller's input, and its answer.
+type Call[In, Out any] struct {
+	In  In
+	Out Out
+	Err error
+
+	// turn gets nil when the call has been answered, or else the group that its goroutine is to run.
+	turn chan []*Call[In, Out]
+}
+
+type mergeQueue[In, Out any] struct {
+	running int
+	waiting []*Call[In, Out]
+}
+
+var errGroupPanicked = errors.New("the group of this call panicked")
+
+// Do makes a call and waits for its answer.
+func (m *Merger[K, In, Out]) Do(key K, in In) (Out, error) {
+	call := &Call[In, Out]{In: in}
+	group := []*Call[In, Out]{call}
+	if !m.enter(key, call) {
+		group = <-call.turn
+	}
+	if group != nil {
+		m.lead(key, group)
+	}
+	return call.Out, call.Err
+}
+
+// enter takes a lane, or else queues the call.
+func (m *Merger[K, In, Out]) enter(key K, call *Call[In, Out]) (hasLane bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	queue := m.queues[key]
+	if queue == nil {
+		if m.queues == nil {
+			m.queues = map[K]*mergeQueue[In, Out]{}
+		}
+		queue = &mergeQueue[In, Out]{}
+		m.queues[key] = queue
+	}
+	if queue.running < m.Lanes {
+		queue.running++
+		return true
+	}
+	call.turn = make(chan []*Call[In, Out], 1)
+	queue.waiting = append(queue.waiting, call)
+	return false
+}
+
+func (m *Merger[K, In, Out]) lead(key K, group []*Call[In, Out]) {
+	answered := false
+	defer func() {
+		m.passLane(key)
+		for _, call := range group[1:] {
+			if !answered {
+				call.Err = errGroupPanicked
+			}
+			call.turn <- nil
+		}
+	}()
+	m.Run(group)
+	answered = true
+}
+
+func (m *Merger[K, In, Out]) passLane(key K) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	queue := m.queues[key]
+	if count := min(len(queue.waiting), m.Most); count > 0 {
+		next := queue.waiting[:count:count]
+		queue.waiting = queue.waiting[count:]
+		next[0].turn <- next
+	} else if queue.running--; queue.running == 0 {
+		delete(m.queues, key)
+	}
+}

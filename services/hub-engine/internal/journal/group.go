@@ -1,0 +1,59 @@
+package journal
+
+import (
+	"context"
+
+	"github.com/google/uuid"
+
+	"github.com/nicetry/engines/pkg/auth"
+	"github.com/nicetry/engines/pkg/pg"
+	"github.com/nicetry/engines/pkg/worker"
+)
+
+// Two lanes keep Postgres working on one group while the next is prepared.
+const (
+	groupLanes = 2
+	groupSize  = 32
+)
+
+// Request is one caller's part of a group.
+type Request[In any] struct {
+	Ctx  context.Context // The caller's own. The group's transaction is not in it.
+	Body In
+}
+
+// GroupWork answers each call of a group, after telling w whose it is. A call that it refuses must have written
+// nothing. Its own error fails them all.
+type GroupWork[In, Out any] func(ctx context.Context, w *Tx, calls []*worker.Call[Request[In], Out]) error
+
+// Grouped returns a write whose concurrent calls in one tenant share a transaction. That is far cheaper for each,
+// and no caller can tell: every one is answered after the commit, and none fails for another's input.
+func Grouped[In, Out any](j *Journal, work GroupWork[In, Out]) func(context.Context, In) (Out, error) {
+	type call = worker.Call[Request[In], Out]
+	var commit func(ctx context.Context, calls ...*call)
+	commit = func(ctx context.Context, calls ...*call) {
+		err := j.Do(ctx, func(ctx context.Context, w *Tx) error { return work(ctx, w, calls) })
+		for _, each := range calls {
+			switch {
+			case err == nil:
+			case len(calls) > 1 && pg.State(err) != "" && !pg.Unavailable(err):
+				commit(ctx, each) // Postgres refused some row, so nothing was committed.
+			default:
+				each.Err = err
+			}
+		}
+	}
+	merger := &worker.Merger[uuid.UUID, Request[In], Out]{Lanes: groupLanes, Most: groupSize, Run: func(calls []*call) {
+		commit(context.WithoutCancel(calls[0].In.Ctx), calls...)
+	}}
+
+	return func(ctx context.Context, body In) (Out, error) {
+		request := Request[In]{Ctx: ctx, Body: body}
+		if !pg.InTx(ctx) {
+			return merger.Do(auth.From(ctx).TenantID, request)
+		}
+		alone := &call{In: request} // It has to commit with its idempotency record.
+		commit(ctx, alone)
+		return alone.Out, alone.Err
+	}
+}
