@@ -20,42 +20,39 @@ const (
 
 // measure times the answer to one fault at a time, under the usual load and with subscribers that behave.
 func (r *run) measure(ctx context.Context) error {
-	setDatabaseLinks := func(state linkState) func() error {
-		return func() error {
-			for _, replica := range r.replicas() {
-				replica.database.set(state)
-			}
-			return nil
-		}
-	}
 	if _, _, err := r.probe(ctx, r.buses, r.hubs); err != nil {
 		return err
 	}
-	if err := r.measureOutage(ctx, "Postgres down", r.postgres.Crash, func() error { return r.postgres.Restart(ctx) }); err != nil {
+	if err := r.measureOutage(ctx, "Postgres down", r.crashDatabase); err != nil {
 		return err
 	}
-	if err := r.measureOutage(ctx, "Postgres silent", setDatabaseLinks(silent), setDatabaseLinks(passing)); err != nil {
+	if err := r.measureOutage(ctx, "Postgres silent", r.silenceDatabase); err != nil {
 		return err
 	}
 	return r.measureFailover(ctx)
 }
 
-func (r *run) measureOutage(ctx context.Context, name string, begin, end func() error) error {
+func (c *cluster) silenceDatabase(ctx context.Context, f fault) error {
+	for _, r := range c.replicas() {
+		thaw := r.database.Freeze()
+		defer thaw()
+	}
+	pause(ctx, f.lasts)
+	return nil
+}
+
+func (r *run) measureOutage(ctx context.Context, name string, suffer func(context.Context, fault) error) error {
 	r.log.Info("outage", "kind", name)
 	r.failures.takeSlowest()
 	before := r.failures.count(http.StatusServiceUnavailable)
-	if err := begin(); err != nil {
-		return err
-	}
-	pause(ctx, outage)
-	refusals := r.failures.count(http.StatusServiceUnavailable) - before
-	if err := end(); err != nil {
+	if err := suffer(ctx, fault{lasts: outage}); err != nil {
 		return err
 	}
 	written, delivered, err := r.probe(ctx, r.buses, r.hubs)
 	if err != nil {
 		return err
 	}
+	refusals := r.failures.count(http.StatusServiceUnavailable) - before
 	r.report.timings = append(r.report.timings,
 		timing{fmt.Sprintf("%s: the slowest of %d 503s", name, refusals), r.failures.takeSlowest(), refusalTarget},
 		timing{name + ", then back: every replica takes writes", written, 0},

@@ -68,7 +68,7 @@ func (q request) attempt(ctx context.Context, to *replica) (answer, error) {
 			return answer{}, err
 		}
 	}
-	call, err := http.NewRequestWithContext(ctx, q.method, to.front.url()+q.path, &body)
+	call, err := http.NewRequestWithContext(ctx, q.method, to.front.URL+q.path, &body)
 	if err != nil {
 		return answer{}, err
 	}

@@ -5,19 +5,23 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"net/url"
 	"path/filepath"
 	"slices"
-	"strings"
+	"time"
 
 	"github.com/nicetry/engines/deploy/stack/launch"
 	"github.com/nicetry/engines/deploy/stack/postgres"
 	"github.com/nicetry/engines/deploy/stack/rest"
+	"github.com/nicetry/engines/pkg/enginetest/proxy"
 )
 
 // retrySchedule has the usual six attempts. It outlasts a cut link, so that a dead letter is rare and
 // cannot excuse a loss.
 const retrySchedule = "100ms,300ms,1s,2s,2s"
+
+// linkDelay, in each direction, stretches a transaction over many milliseconds, so that under a light
+// load a fault still lands in the middle of one.
+const linkDelay = 3 * time.Millisecond
 
 // cluster is two buses and two hubs on one Postgres. Every connection between two parties passes a link.
 type cluster struct {
@@ -37,6 +41,13 @@ type replica struct {
 	front, database *link
 }
 
+// link is the way from one party to another.
+type link struct {
+	*proxy.Proxy
+
+	name string
+}
+
 // start runs the replicas one after another, so the migrations have ended before any fault begins.
 func (c *cluster) start(ctx context.Context) (err error) {
 	c.adminKey = rand.Text()
@@ -47,54 +58,48 @@ func (c *cluster) start(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	var busAddresses []string
-	for _, name := range []string{"bus1", "bus2"} {
-		bus, err := c.startReplica(ctx, &c.buses, "bus-engine", name)
+	// Each hub has a bus of its own, so a queue that changes hubs also changes buses.
+	for _, number := range []string{"1", "2"} {
+		bus, err := c.startReplica(ctx, &c.buses, "bus-engine", "bus"+number)
 		if err != nil {
 			return err
 		}
-		busAddresses = append(busAddresses, bus.address())
-	}
-	for _, name := range []string{"hub1", "hub2"} {
-		balancer, err := c.link(name+">buses", busAddresses...)
+		toBus, err := c.link("hub"+number+">"+bus.name, bus.URL)
 		if err != nil {
 			return err
 		}
-		if _, err := c.startReplica(ctx, &c.hubs, "hub-engine", name, "BUS_URL="+balancer.url()); err != nil {
+		if _, err := c.startReplica(ctx, &c.hubs, "hub-engine", "hub"+number, "BUS_URL="+toBus.URL); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (c *cluster) startReplica(ctx context.Context, group *[]*replica, program, name string, env ...string) (*replica, error) {
-	database, err := url.Parse(c.postgres.URL("postgres"))
-	if err != nil {
-		return nil, err
-	}
+func (c *cluster) startReplica(ctx context.Context, group *[]*replica, program, name string, env ...string) (_ *replica, err error) {
 	r := &replica{name: name}
-	if r.database, err = c.link(name+">postgres", database.Host); err != nil {
+	if r.database, err = c.link(name+">postgres", c.postgres.URL("postgres")); err != nil {
 		return nil, err
 	}
-	database.Host = r.database.address()
 	r.Engine, err = launch.Start(ctx, launch.Spec{
-		Command: []string{filepath.Join(c.bin, program)}, DatabaseURL: database.String(), LogPath: c.logOf(r), Env: slices.Concat(c.env, env),
+		Command: []string{filepath.Join(c.bin, program)}, DatabaseURL: r.database.URL, LogPath: c.logOf(r), Env: slices.Concat(c.env, env),
 	})
 	if err != nil {
 		return nil, err
 	}
 	*group = append(*group, r)
 	r.Admin = rest.Admin(r.URL, c.adminKey)
-	r.front, err = c.link("clients>"+name, r.address())
+	r.front, err = c.link("clients>"+name, r.URL)
 	return r, err
 }
 
-func (c *cluster) link(name string, servers ...string) (*link, error) {
-	l, err := newLink(name, servers...)
-	if err == nil {
-		c.links = append(c.links, l)
+func (c *cluster) link(name, serverURL string) (*link, error) {
+	started, err := proxy.Start(serverURL, linkDelay)
+	if err != nil {
+		return nil, err
 	}
-	return l, err
+	l := &link{Proxy: started, name: name}
+	c.links = append(c.links, l)
+	return l, nil
 }
 
 func (c *cluster) replicas() []*replica { return slices.Concat(c.buses, c.hubs) }
@@ -106,15 +111,13 @@ func (c *cluster) close() error {
 		r.Kill()
 	}
 	for _, l := range c.links {
-		l.close()
+		l.Close()
 	}
 	if c.postgres == nil {
 		return nil
 	}
 	return c.postgres.Close()
 }
-
-func (r *replica) address() string { return strings.TrimPrefix(r.URL, "http://") }
 
 // running is an error if the replica has ended without being killed.
 func (r *replica) running() error {

@@ -12,10 +12,6 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-// stormLag stretches each transaction over many milliseconds, so that under a light load a fault
-// still lands in the middle of one.
-const stormLag = 8 * time.Millisecond
-
 // target is something that fails, and its plan. suffer returns once the fault is mended.
 type target struct {
 	name   string
@@ -37,8 +33,8 @@ func (c *cluster) targets(random *rand.Rand, storm time.Duration) []target {
 
 // storm inflicts the planned faults, and returns with all of them mended.
 func (r *run) storm(ctx context.Context) error {
-	r.setStormy(true)
-	defer r.setStormy(false)
+	r.stormy.Store(true)
+	defer r.stormy.Store(false)
 	var counting sync.Mutex
 	started := time.Now()
 	group, ctx := errgroup.WithContext(ctx)
@@ -61,17 +57,6 @@ func (r *run) storm(ctx context.Context) error {
 		})
 	}
 	return group.Wait()
-}
-
-func (r *run) setStormy(stormy bool) {
-	r.stormy.Store(stormy)
-	var lag time.Duration
-	if stormy {
-		lag = stormLag
-	}
-	for _, l := range r.links {
-		l.setLag(lag)
-	}
 }
 
 func (c *cluster) crashDatabase(ctx context.Context, f fault) error {
@@ -97,11 +82,20 @@ func (r *replica) suffer(ctx context.Context, f fault) error {
 }
 
 func (l *link) suffer(ctx context.Context, f fault) error {
-	l.set(map[faultKind]linkState{cut: severed, deafness: oneWay, silence: silent, longSilence: silent}[f.kind])
-	pause(ctx, f.lasts)
-	if f.kind == deafness {
-		l.set(severed) // The answers that were held back never arrive.
+	switch f.kind {
+	case cut:
+		l.Cut()
+		pause(ctx, f.lasts)
+	case deafness:
+		thaw := l.FreezeAnswers()
+		pause(ctx, f.lasts)
+		l.Cut() // The answers that were held back never arrive.
+		thaw()
+	default:
+		thaw := l.Freeze()
+		pause(ctx, f.lasts)
+		thaw()
 	}
-	l.set(passing)
+	l.Restore()
 	return nil
 }

@@ -53,11 +53,11 @@ func (r *run) serve(ctx context.Context, s subscriber) error {
 	}
 	server := httptest.NewServer(routes)
 	context.AfterFunc(ctx, server.Close)
-	l, err := r.link("buses>"+s.name, server.Listener.Addr().String())
+	l, err := r.link("buses>"+s.name, server.URL)
 	if err != nil {
 		return err
 	}
-	return r.buses[0].Admin.Register(ctx, s.name, rest.Registration{BaseURL: l.url()})
+	return r.buses[0].Admin.Register(ctx, s.name, rest.Registration{BaseURL: l.URL})
 }
 
 func (s subscriber) handle(ctx context.Context, t *tenant, e event.Envelope, stormy bool) error {
