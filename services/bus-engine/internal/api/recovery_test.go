@@ -318,3 +318,22 @@ func TestListingDeliveriesAgreesWithAPlainFilter(t *testing.T) {
 	}
 	assert.NotContains(t, metrics, "acme", "tenants are no label")
 }
+
+func TestRetentionHoldsNoPublishUp(t *testing.T) {
+	t.Parallel()
+	b := bustest.Start(t, enginetest.Setup{Poll: 5 * time.Millisecond})
+	b.Acme.Subscribe("agents", bustest.Everything)
+	b.Acme.Publish("old")
+	b.Acme.Await("agents", counts{Delivered: 1})
+
+	// Retention is held inside its transaction, at the row that it is about to delete.
+	release := b.HoldLock("SELECT FROM events FOR UPDATE")
+	b.Clock.Advance(31 * 24 * time.Hour)
+	b.AwaitLockWaiters(1)
+	b.Acme.Publish("new")
+	b.Acme.Await("agents", counts{Delivered: 2})
+
+	release()
+	b.Acme.Await("agents", counts{Delivered: 1})
+	assert.Equal(t, []string{"new"}, b.Acme.Get("/events").Texts("#.subject"))
+}

@@ -181,3 +181,29 @@ func TestDeletingASubscriptionUnderTrafficLeavesNothing(t *testing.T) {
 	acme.Publish("stuck/new")
 	acme.Await("agents", counts{Delivered: 1})
 }
+
+func TestPausingEditingAndRotatingUnderTrafficLoseNothing(t *testing.T) {
+	b, acme := start(t)
+	agents := acme.Subscribe("agents", bustest.Everything)
+	other := acme.On(b.Replica(nil))
+	subjects := []string{"a", "b", "c"}
+	var traffic sync.WaitGroup
+	for _, subject := range subjects {
+		traffic.Go(func() {
+			for _, name := range bustest.Names(subject, 40) {
+				other.Publish(name)
+			}
+		})
+	}
+	for i := range 10 {
+		acme.SetActive("agents", false)
+		acme.Put("/subscriptions/agents", fmt.Sprintf(`{"types":["whatsapp.*","later.type%d.*"],"maxConcurrency":%d}`, i, 1+i%3)).Expect(http.StatusOK)
+		acme.Post("/subscriptions/agents/rotate-secret", nil).Expect(http.StatusOK)
+		acme.SetActive("agents", true)
+	}
+	traffic.Wait()
+	acme.Await("agents", counts{Delivered: 120})
+	for _, subject := range subjects {
+		assert.Equal(t, bustest.Names(subject, 40), agents.Names(subject+"/"))
+	}
+}

@@ -51,9 +51,12 @@ func TestTwoReplicasKeepOrderWhileAFifthOfTheAttemptsFail(t *testing.T) {
 func TestAPublishWakesTheOwnerOnAnotherReplica(t *testing.T) {
 	b, acme, agents := start(t, enginetest.Setup{Poll: time.Hour})
 	other := acme.On(b.Replica(nil))
-	enginetest.Eventually(t, "both replicas listen", func() bool {
-		return b.Count(`SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND query LIKE 'LISTEN%' AND state = 'idle'`) == 2
-	})
+	const listeners = ` FROM pg_stat_activity WHERE datname = current_database() AND query LIKE 'LISTEN%' AND state = 'idle'`
+	bothListen := func() bool { return b.Count("SELECT count(*)"+listeners) == 2 }
+	enginetest.Eventually(t, "both replicas listen", bothListen)
+	b.Exec("SELECT pg_terminate_backend(pid, 60000)" + listeners)
+	enginetest.Eventually(t, "both listen again", bothListen)
+
 	acme.Publish("a/0")
 	agents.Await(1)
 	other.Publish("a/1")
@@ -91,6 +94,26 @@ func TestAnOwnerThatLostItsLeaseIsFencedOut(t *testing.T) {
 	assert.Equal(t, []string{"a/0", "a/0", "a/1"}, agents.Names(""))
 	assert.Equal(t, []string{"200"}, acme.Get(acme.DeliveryOf(ids[0])).Texts("attemptLog.#.status"), "the stale failure was discarded")
 	assert.Equal(t, counts{Delivered: 2}, acme.Counts(""))
+}
+
+// The lease runs on real time, so this test lasts as long as one.
+func TestAnOwnerThatCannotRenewItsLeaseStopsSending(t *testing.T) {
+	t.Parallel()
+	proxy := enginetest.NewProxy(t, enginetest.Database(t))
+	b := bustest.Start(t, enginetest.Setup{AttemptTimeout: time.Hour, Env: enginetest.Env{"DATABASE_URL": proxy.URL}})
+	agents := b.Acme.Subscribe("agents", bustest.Everything)
+	agents.Hold("a/0")
+	b.Acme.Publish("a/0", "a/1")
+	agents.Await(1)
+
+	thaw := proxy.Freeze()
+	defer thaw()
+	enginetest.Eventually(t, "the attempt is cancelled", agents.Idle)
+	agents.Answer(nil)
+	thaw()
+	b.Acme.Await("agents", counts{Delivered: 2})
+	assert.Equal(t, []string{"a/0", "a/0", "a/1"}, agents.Names(""))
+	assert.Equal(t, []string{"1", "1"}, b.Acme.Get("/deliveries").Texts("#.attempts"), "the cancelled attempt does not count")
 }
 
 func TestAShutdownFinishesAndSavesTheAttemptsInFlight(t *testing.T) {
