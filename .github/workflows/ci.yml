@@ -16,7 +16,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        target: [build, lint, test]
+        target: [build, lint, test, "chaos ARGS='-duration 30s'"]
     steps:
       - uses: actions/checkout@v5
       - uses: actions/setup-go@v6
