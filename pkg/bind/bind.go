@@ -4,6 +4,7 @@
 //	type listCardsInput struct {
 //		ID      uuid.UUID         `path:"id"`
 //		Owner   *uuid.UUID        `query:"owner_id" alias:"owner"` // nil if absent or empty
+//		Phone   string            `query:"phone" nonBlank:"true"`  // a lookup, where empty is an error
 //		Tags    []string          `query:"tag"`                    // repeatable; comma:"true" splits values too
 //		Fields  map[string]string `query:"fields.*"`               // fields.<key>=value
 //		IfMatch string            `header:"If-Match"`

@@ -13,6 +13,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/danielgtaylor/huma/v2"
+	"github.com/google/uuid"
 
 	"github.com/nicetry/engines/pkg/apierr"
 	"github.com/nicetry/engines/pkg/wire"
@@ -37,6 +38,7 @@ type param struct {
 	fallback string
 	comma    bool
 	required bool
+	nonBlank bool
 	index    []int
 	schema   *huma.Schema
 }
@@ -51,6 +53,7 @@ func newParam(field reflect.StructField, registry huma.Registry) *param {
 				alias:    field.Tag.Get("alias"),
 				fallback: field.Tag.Get("default"),
 				comma:    field.Tag.Get("comma") == "true",
+				nonBlank: field.Tag.Get("nonBlank") == "true",
 				required: in == inPath || field.Tag.Get("required") == "true",
 			}
 		}
@@ -126,6 +129,8 @@ func (p *param) bind(registry huma.Registry, request Request, field reflect.Valu
 	case len(texts) == 0:
 		if p.required {
 			problems.Add(path, apierr.Required, "is required")
+		} else if p.nonBlank && !request.Lenient && (request.Query.Has(p.name) || request.Query.Has(p.alias)) {
+			problems.Add(path, apierr.InvalidValue, "must not be blank: give a value to look for, or leave it out to get every row")
 		}
 	case len(texts) > MaxParamValues:
 		problems.Add(path, apierr.TooBig, "must have at most %d values", MaxParamValues)
@@ -176,6 +181,9 @@ func set(text string, field reflect.Value) (any, error) {
 	if field.Kind() == reflect.Pointer {
 		field.Set(reflect.New(field.Type().Elem()))
 		field = field.Elem()
+	}
+	if field.Type() == reflect.TypeFor[uuid.UUID]() && uuid.Validate(text) != nil {
+		return nil, errors.New(mustBeUUID)
 	}
 	if custom, ok := reflect.TypeAssert[encoding.TextUnmarshaler](field.Addr()); ok {
 		return text, custom.UnmarshalText([]byte(text))

@@ -78,7 +78,12 @@ var rewordings = []struct{ theirs, code, before, after string }{
 	{"expected ", apierr.InvalidType, "must be of type ", ""},
 }
 
+const mustBeUUID = "must be an id as a read shows it, which is a UUID"
+
 func reword(message string) (code, reworded string) {
+	if strings.Contains(message, "RFC 4122") {
+		return apierr.InvalidFormat, mustBeUUID
+	}
 	if values, ok := strings.CutPrefix(message, "expected value to be one of "); ok {
 		return apierr.InvalidValue, "must be one of: " + strings.Trim(values, `"`)
 	}
