@@ -67,5 +67,13 @@ func (c *Cache[K, V]) Clear() {
 	c.clears++
 }
 
+// Forget is Clear for one key.
+func (c *Cache[K, V]) Forget(key K) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	delete(c.entries, key)
+	c.clears++
+}
+
 // freshAt also distrusts an entry from the future, in case the clock was set back.
 func (e entry[V]) freshAt(now time.Time) bool { return now.Sub(e.readAt).Abs() < Lifetime }

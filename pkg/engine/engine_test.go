@@ -122,6 +122,24 @@ func TestAKeyInProgressAndAShutdownBothWaitForTheFirstRequest(t *testing.T) {
 	assert.Equal(t, "true", keyed.On(replica).Post("/notes", `{"text":"a"}`).Expect(http.StatusCreated).Header.Get("Idempotent-Replayed"))
 }
 
+func TestOneTenantsWaitingWritesLeaveConnectionsForTheOthers(t *testing.T) {
+	t.Parallel()
+	service := start(t, enginetest.Env{"DATABASE_URL": enginetest.WithParameter(t, enginetest.Database(t), "pool_max_conns", "4")})
+	acme, other := service.Tenant("acme", newTenant(service, "acme")), service.Tenant("other", newTenant(service, "other"))
+	release := service.HoldLock("SELECT FROM tenants WHERE slug = 'acme' FOR UPDATE")
+
+	var writes sync.WaitGroup
+	for _, key := range strings.Fields("a b c d e f g h") {
+		writes.Go(func() {
+			assert.Equal(t, http.StatusCreated, acme.With("Idempotency-Key", key).Post("/notes", `{"text":"a"}`).Status)
+		})
+	}
+	service.AwaitLockWaiters(3)
+	other.With("Idempotency-Key", "a").Post("/notes", `{"text":"a"}`).Expect(http.StatusCreated)
+	release()
+	writes.Wait()
+}
+
 func TestAConstraintHasItsMeaningWithOrWithoutAKey(t *testing.T) {
 	t.Parallel()
 	service := start(t, nil)

@@ -19,7 +19,7 @@ type sessionKey struct{}
 // TrySession is TryLock for work that spans several transactions. They all run on the connection that has the lock,
 // so work never holds one connection while it waits for a second.
 func (db *DB) TrySession(ctx context.Context, name string, work func(ctx context.Context, locked bool) error) error {
-	conn, err := db.pool.Acquire(ctx)
+	conn, release, err := db.acquire(ctx)
 	if err != nil {
 		return err
 	}
@@ -29,7 +29,7 @@ func (db *DB) TrySession(ctx context.Context, name string, work func(ctx context
 		if _, err := conn.Exec(ctx, "SELECT pg_advisory_unlock_all()"); err != nil {
 			_ = conn.Conn().Close(ctx) // It must not go back to the pool with the lock.
 		}
-		conn.Release()
+		release()
 	}()
 	var locked bool
 	if err := conn.QueryRow(ctx, "SELECT pg_try_advisory_lock(hashtextextended($1, 0))", db.schema+" "+name).Scan(&locked); err != nil {

@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"maps"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -30,6 +31,7 @@ type DB struct {
 	pool    *pgxpool.Pool
 	schema  string
 	sockets *sockets
+	shares  sync.Map // By tenant: see acquire.
 }
 
 // Open prepares the pool; connections are made as they are needed. settings are session parameters for all of them.

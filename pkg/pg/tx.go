@@ -20,8 +20,9 @@ const (
 // only then, and a transaction that fits in one round trip needs no BEGIN, since a pipeline is atomic by itself.
 // It belongs to one goroutine.
 type transaction struct {
-	pool        *pgxpool.Pool
+	db          *DB
 	conn        *pgxpool.Conn
+	giveBack    func() // Nil if the connection is a session's.
 	queued      []*pgx.QueuedQuery
 	trips       int // Round trips made so far.
 	savepoints  int
@@ -50,7 +51,7 @@ func (db *DB) Tx(ctx context.Context, work func(ctx context.Context) error) erro
 		return tx.savepoint(ctx, work)
 	}
 	for retry := 0; ; retry++ {
-		tx := &transaction{pool: db.pool, conn: sessionOf(ctx)}
+		tx := &transaction{db: db, conn: sessionOf(ctx)}
 		err := tx.run(context.WithValue(ctx, transactionKey{}, tx), work)
 		if err == nil {
 			for _, hook := range tx.afterCommit {
@@ -104,8 +105,8 @@ func (tx *transaction) release(ctx context.Context) {
 	if tx.conn == nil {
 		return
 	}
-	if tx.conn != sessionOf(ctx) {
-		defer tx.conn.Release()
+	if tx.giveBack != nil {
+		defer tx.giveBack()
 	}
 	if tx.conn.Conn().PgConn().TxStatus() != 'I' {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), rollbackTimeout)
@@ -160,7 +161,7 @@ func (tx *transaction) send(ctx context.Context, commit bool) (results pgx.Batch
 		return nil, 0, errors.New("a statement follows the transaction's last read")
 	}
 	if tx.conn == nil {
-		if tx.conn, err = tx.pool.Acquire(ctx); err != nil {
+		if tx.conn, tx.giveBack, err = tx.db.acquire(ctx); err != nil {
 			return nil, 0, err
 		}
 	}
