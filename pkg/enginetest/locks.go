@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/stretchr/testify/require"
 )
 
@@ -16,7 +17,9 @@ func (s *Service) HoldLock(sql string) (release func()) {
 	var schema string
 	ctx := context.WithoutCancel(s.t.Context())
 	require.NoError(s.t, s.Engine.DB.QueryRow(ctx, "SELECT current_schema()").Scan(&schema))
-	conn, err := pgx.Connect(ctx, s.Env["DATABASE_URL"])
+	config, err := pgxpool.ParseConfig(s.Env["DATABASE_URL"]) // It may have the pool's own settings.
+	require.NoError(s.t, err)
+	conn, err := pgx.ConnectConfig(ctx, config.ConnConfig)
 	require.NoError(s.t, err)
 	release = sync.OnceFunc(func() { _ = conn.Close(ctx) })
 	s.t.Cleanup(release)
