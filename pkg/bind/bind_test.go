@@ -23,6 +23,9 @@ type input struct {
 		Items []struct {
 			Name string `json:"name" maxLength:"3"`
 		} `json:"items,omitempty"`
+		Kind  string     `json:"kind,omitempty" enum:"reunion,visita"`
+		Owner *uuid.UUID `json:"owner,omitzero" format:"uuid"`
+		Note  *string    `json:"note,omitzero"`
 	}
 }
 
@@ -38,9 +41,16 @@ func bound(t *testing.T, query, body string) (in input, err error) {
 func TestBindFillsEachKindOfField(t *testing.T) {
 	t.Parallel()
 	owner := uuid.New()
-	in, err := bound(t, "owner="+owner.String()+"&tag=a,+b&tag=c&fields.rooms=2&limit=", "")
+	in, err := bound(t, "owner="+owner.String()+"&tag=a,+B&tag=c&fields.rooms=2&limit=", "")
 	require.NoError(t, err)
 	assert.Equal(t, input{Owner: &owner, Tags: []string{"a", "b", "c"}, Fields: map[string]string{"rooms": "2"}, Limit: 100}, in)
+}
+
+func TestABodyIsReadAsItsSenderMeantIt(t *testing.T) {
+	t.Parallel()
+	in, err := bound(t, "", `{"kind":"Reunión ","owner":"","note":""}`)
+	require.NoError(t, err)
+	assert.Equal(t, []any{"reunion", (*uuid.UUID)(nil), new("")}, []any{in.Body.Kind, in.Body.Owner, in.Body.Note})
 }
 
 func TestARefusalNamesTheFieldAndWhatItAllows(t *testing.T) {

@@ -70,7 +70,7 @@ func (b *body) bind(request Request, input reflect.Value, problems *apierr.Probl
 		text = []byte("{}")
 	}
 
-	value, err := wire.Parse(text)
+	value, text, err := parseTidy(b.registry, b.schema, text)
 	if err != nil {
 		return "", err
 	}

@@ -165,7 +165,7 @@ func (p *param) bindFamily(query url.Values, field reflect.Value, problems *apie
 }
 
 func setChecked(registry huma.Registry, schema *huma.Schema, text string, field reflect.Value, path apierr.Path, problems *apierr.Problems) {
-	value, err := set(text, field)
+	value, err := set(enumSpelling(schema, text), field)
 	if err != nil {
 		problems.Add(path, apierr.InvalidFormat, "%s", wire.Complaint(err))
 		return

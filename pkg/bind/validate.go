@@ -19,7 +19,7 @@ func Item[T any]() func(text []byte) (T, error) {
 	registry := NewRegistry()
 	schema := registry.Schema(reflect.TypeFor[T](), true, "")
 	return func(text []byte) (item T, err error) {
-		value, err := wire.Parse(text)
+		value, text, err := parseTidy(registry, schema, text)
 		if err != nil {
 			return item, err
 		}

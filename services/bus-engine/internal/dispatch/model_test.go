@@ -175,7 +175,7 @@ func (m *model) check() {
 		}
 		assert.Equal(t, wantStates, slices.Sorted(slices.Values(states)))
 		assert.Equal(t, wantHeld, m.held())
-	}, enginetest.Patience, 2*time.Millisecond)
+	}, enginetest.Patience, 10*time.Millisecond)
 	counted := client.Counts("")
 	require.EqualValues(m.t, unfinished, counted.Pending+counted.Retrying+counted.Delivering)
 	require.EqualValues(m.t, dead, counted.Dead)
@@ -325,6 +325,10 @@ func (m *model) replay() {
 
 // expire lets the retention period pass during a pause. What was unfinished is then dead, and the rest is gone.
 func (m *model) expire() {
+	// An event with dead letters of two ages would lose the older at a moment that the model cannot tell.
+	if slices.ContainsFunc(m.events, func(e *modelEvent) bool { return e.unfinished && e.dead > 0 }) {
+		return
+	}
 	if !m.paused {
 		m.togglePause()
 	}
