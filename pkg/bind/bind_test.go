@@ -24,7 +24,7 @@ type input struct {
 			Name string `json:"name" maxLength:"3"`
 		} `json:"items,omitempty"`
 		Kind  string     `json:"kind,omitempty" enum:"reunion,visita"`
-		Owner *uuid.UUID `json:"owner,omitzero" format:"uuid"`
+		Owner *uuid.UUID `json:"owner,omitzero" format:"uuid" nullable:"true"`
 		Note  *string    `json:"note,omitzero"`
 	}
 }
