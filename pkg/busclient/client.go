@@ -13,13 +13,13 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/nicetry/engines/pkg/apierr"
 	"github.com/nicetry/engines/pkg/auth"
 	"github.com/nicetry/engines/pkg/event"
+	"github.com/nicetry/engines/pkg/sender"
 	"github.com/nicetry/engines/pkg/wire"
 )
 
@@ -183,9 +183,7 @@ func refusal(response *http.Response, body []byte) *Error {
 		refused = Error{Message: apierr.Quote(string(body))}
 	}
 	refused.Status = response.StatusCode
-	if seconds, err := strconv.ParseInt(response.Header.Get("Retry-After"), 10, 32); err == nil && seconds > 0 {
-		refused.RetryAfter = time.Duration(seconds) * time.Second
-	}
+	refused.RetryAfter = sender.RetryAfter(response.Header.Get("Retry-After"))
 	return &refused
 }
 

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"strings"
 	"time"
 
 	"github.com/google/uuid"
@@ -15,6 +14,7 @@ import (
 	"github.com/nicetry/engines/pkg/event"
 	"github.com/nicetry/engines/pkg/outbox/internal/db"
 	"github.com/nicetry/engines/pkg/pg"
+	"github.com/nicetry/engines/pkg/sender"
 	"github.com/nicetry/engines/pkg/wire"
 	"github.com/nicetry/engines/pkg/worker"
 )
@@ -92,14 +92,14 @@ func (o *Outbox) publish(ctx context.Context, tenantID uuid.UUID, b batch) recor
 	if refusals := refusedIn(b, answer); len(refusals) > 0 {
 		return func(ctx context.Context) (err error) {
 			for position, refusal := range refusals {
-				err = errors.Join(err, o.queries.Park(ctx, storable(refusal), tenantID, position))
+				err = errors.Join(err, o.queries.Park(ctx, sender.Storable(fmt.Sprintf("%.1000s", refusal)), tenantID, position))
 			}
 			return err
 		}
 	}
 
 	now := o.engine.Now()
-	failure := db.RecordFailureParams{TenantID: tenantID, Fingerprint: b.link.Fingerprint, Cause: storable(err.Error())}
+	failure := db.RecordFailureParams{TenantID: tenantID, Fingerprint: b.link.Fingerprint, Cause: sender.Storable(fmt.Sprintf("%.1000s", err))}
 	if rejectsKey(answer) {
 		failure.PausedAt = &now
 	} else {
@@ -134,11 +134,6 @@ func refusedIn(b batch, answer *busclient.Error) map[int64]string {
 		}
 	}
 	return refusals
-}
-
-// storable makes another server's words fit a text column.
-func storable(text string) string {
-	return strings.ToValidUTF8(strings.ReplaceAll(fmt.Sprintf("%.1000s", text), "\x00", ""), "")
 }
 
 // probe ends the backoffs once the bus answers again, so that a long outage is not followed by hours of waiting.

@@ -87,7 +87,7 @@ func (s *Sender) Post(ctx context.Context, target *url.URL, header http.Header, 
 	case errors.Is(err, context.DeadlineExceeded):
 		result.Error = fmt.Sprintf("no complete answer within %s", s.timeout)
 	case err != nil:
-		result.Error = storable(fmt.Sprintf("%.500s", err))
+		result.Error = Storable(fmt.Sprintf("%.500s", err))
 	}
 	result.Duration = time.Since(started)
 	return result
@@ -107,8 +107,8 @@ func (s *Sender) exchange(request *http.Request) (Result, error) {
 	if response.StatusCode/100 != 2 {
 		excerpt, _ := io.ReadAll(io.LimitReader(response.Body, MaxExcerpt))
 		result.Error = "the receiver answered " + strconv.Itoa(response.StatusCode)
-		result.Excerpt = storable(string(excerpt))
-		result.RetryAfter = retryAfter(response.Header.Get("Retry-After"))
+		result.Excerpt = Storable(string(excerpt))
+		result.RetryAfter = RetryAfter(response.Header.Get("Retry-After"))
 	}
 	if response.ContentLength != 0 {
 		// The status has said all there is to say, so a body that breaks off or never ends changes nothing.
@@ -117,7 +117,8 @@ func (s *Sender) exchange(request *http.Request) (Result, error) {
 	return result, nil
 }
 
-func retryAfter(header string) time.Duration {
+// RetryAfter reads that header, in seconds or as a date. Anything else is 0.
+func RetryAfter(header string) time.Duration {
 	// A number too large comes back as the largest one, which is still a request to wait.
 	if seconds, err := strconv.ParseUint(header, 10, 31); err == nil || errors.Is(err, strconv.ErrRange) {
 		return time.Duration(seconds) * time.Second
@@ -128,7 +129,7 @@ func retryAfter(header string) time.Duration {
 	return 0
 }
 
-// storable makes a stranger's bytes fit a Postgres text column.
-func storable(text string) string {
+// Storable makes a stranger's bytes fit a Postgres text column.
+func Storable(text string) string {
 	return strings.ToValidUTF8(strings.ReplaceAll(text, "\x00", "\uFFFD"), "\uFFFD")
 }

@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"context"
 	"errors"
 	"sync"
 )
@@ -11,8 +12,9 @@ import (
 type Merger[K comparable, In, Out any] struct {
 	Lanes int // The groups of one key that may run at once.
 	Most  int // The calls in a group.
-	// Run answers every call of a group. It runs in the goroutine of the first.
-	Run func(group []*Call[In, Out])
+	// Run answers every call of a group. It runs in the goroutine of the first, with that one's context, which
+	// no longer ends with it.
+	Run func(ctx context.Context, group []*Call[In, Out])
 
 	mu     sync.Mutex
 	queues map[K]*mergeQueue[In, Out]
@@ -20,6 +22,7 @@ type Merger[K comparable, In, Out any] struct {
 
 // Call is one caller's input, and its answer.
 type Call[In, Out any] struct {
+	Ctx context.Context // The caller's own.
 	In  In
 	Out Out
 	Err error
@@ -36,8 +39,8 @@ type mergeQueue[In, Out any] struct {
 var errGroupPanicked = errors.New("the group of this call panicked")
 
 // Do makes a call and waits for its answer.
-func (m *Merger[K, In, Out]) Do(key K, in In) (Out, error) {
-	call := &Call[In, Out]{In: in}
+func (m *Merger[K, In, Out]) Do(ctx context.Context, key K, in In) (Out, error) {
+	call := &Call[In, Out]{Ctx: ctx, In: in}
 	group := []*Call[In, Out]{call}
 	if !m.enter(key, call) {
 		group = <-call.turn
@@ -80,7 +83,7 @@ func (m *Merger[K, In, Out]) lead(key K, group []*Call[In, Out]) {
 			call.turn <- nil
 		}
 	}()
-	m.Run(group)
+	m.Run(context.WithoutCancel(group[0].Ctx), group)
 	answered = true
 }
 

@@ -1,6 +1,7 @@
 package worker_test
 
 import (
+	"context"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -16,7 +17,7 @@ func TestMergerGroupsWhatArrivesWhileItIsBusy(t *testing.T) {
 		const elsewhere, poison = 100, 4
 		var sizes []int
 		release := make(chan struct{})
-		merger := worker.Merger[string, int, int]{Lanes: 1, Most: 3, Run: func(group []*worker.Call[int, int]) {
+		merger := worker.Merger[string, int, int]{Lanes: 1, Most: 3, Run: func(_ context.Context, group []*worker.Call[int, int]) {
 			if group[0].In != elsewhere {
 				<-release
 				sizes = append(sizes, len(group))
@@ -32,19 +33,19 @@ func TestMergerGroupsWhatArrivesWhileItIsBusy(t *testing.T) {
 		for i := range 6 {
 			calls.Go(func() {
 				defer func() { assert.Equal(t, i == poison, recover() != nil) }()
-				out, err := merger.Do("busy", i)
+				out, err := merger.Do(t.Context(), "busy", i)
 				if assert.Equal(t, i > poison, err != nil, "a panic fails its whole group") && err == nil {
 					assert.Equal(t, 2*i, out)
 				}
 			})
 			synctest.Wait()
 		}
-		out, _ := merger.Do("idle", elsewhere)
+		out, _ := merger.Do(t.Context(), "idle", elsewhere)
 		assert.Equal(t, 2*elsewhere, out, "another key does not wait")
 
 		close(release)
 		calls.Wait()
-		_, err := merger.Do("busy", 0)
+		_, err := merger.Do(t.Context(), "busy", 0)
 		assert.NoError(t, err, "the lane is free again")
 		assert.Equal(t, []int{1, 3, 2, 1}, sizes)
 	})

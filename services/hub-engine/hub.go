@@ -41,6 +41,8 @@ var spec = engine.Spec{
 	OldAdminHeader: "X-Admin-Key",
 	Tenantless:     true,
 	BusTokens:      true,
+	// The default, which is for spinning disks, has a board read every card instead of its index.
+	SessionSettings: map[string]string{"random_page_cost": "1.1"},
 }
 
 // Program is the hub as a command.
@@ -90,6 +92,7 @@ func Open(ctx context.Context, config Config, options engine.Options) (*engine.E
 	routes.Webhooks = webhook.Open(e, j, webhook.NewGuard(config.WebhookAllow), config.RetrySchedule)
 	routes.Reports = &report.Service{Journal: j, Boards: routes.Boards}
 	routes.Register(e)
+	e.Sweep("idle layouts", routes.Boards.ForgetIdle)
 
 	var verifier *busclient.Verifier
 	if config.BusURL != "" {

@@ -140,6 +140,10 @@ func TestTheBusTokenOpensOnlyItsScopes(t *testing.T) {
 		}
 	}
 
+	merge, source := "/contacts/"+l.create("/contacts", obj{"name": "A"})+"/merge", obj{"source_id": l.create("/contacts", obj{"name": "B"})}
+	only["contacts:write"].Post(merge, source).Refused(http.StatusForbidden, apierr.CodeForbidden, "contacts:delete")
+	allBut[""].Post(merge, source).Expect(http.StatusOK)
+
 	l.hub.Admin.Post("/admin/tenants", obj{"slug": "other"}).Expect(http.StatusCreated)
 	everything.Get("/other/cards").Expect(http.StatusForbidden)
 	everything.Get("/cards").Expect(http.StatusUnauthorized)
@@ -154,5 +158,10 @@ func TestTheBusTokenOpensOnlyItsScopes(t *testing.T) {
 	l.hub.Admin.Put(linkPath, obj{"apiKey": l.newKey("acme", "hub")}).Expect(http.StatusOK)
 	reader.Get("/cards").Expect(http.StatusOK)
 	l.hub.Clock.Advance(6 * time.Minute)
-	reader.Get("/cards").Expect(http.StatusUnauthorized)
+	for _, operation := range l.hub.Operations() {
+		if path, ofTenant := strings.CutPrefix(operation.FillPath("acme", operation.Example), "/acme"); ofTenant {
+			allBut[""].Do(operation.Method, path, nil).Expect(http.StatusUnauthorized)
+			allBut[""].OverMCP().Do(operation.Method, path, nil).Expect(http.StatusUnauthorized)
+		}
+	}
 }

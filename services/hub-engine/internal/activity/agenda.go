@@ -19,7 +19,7 @@ type AgendaQuery struct {
 type AgendaFilter struct {
 	listing.Window
 	OwnerID *uuid.UUID `query:"owner_id" format:"uuid"`
-	CardID  *uuid.UUID `query:"card_id" format:"uuid"`
+	CardID  *uuid.UUID `query:"card_id" nonBlank:"true" format:"uuid"`
 	Status  string     `query:"status" enum:"programada,reprogramada,realizada,no_asistio,cancelada"`
 }
 

@@ -195,6 +195,9 @@ func (s *Service) Complete(ctx context.Context, id uuid.UUID, in Completion) (Ap
 		if err != nil {
 			return a, err
 		}
+		if err := s.queries.HoldContactOfCard(ctx, w.TenantID, a.CardID); err != nil {
+			return a, err
+		}
 		card, err := s.cards.Lock(ctx, w, journal.Target{ID: a.CardID})
 		if err != nil {
 			return a, err
@@ -208,7 +211,10 @@ func (s *Service) Complete(ctx context.Context, id uuid.UUID, in Completion) (Ap
 		meeting := newEntry(w)
 		meeting.Type, meeting.CardID, meeting.ContactID, meeting.OwnerID = "meeting", &card.ID, card.ContactID, a.OwnerID
 		meeting.Title, meeting.Body = new("Cita realizada ("+a.Type+"): "+in.Outcome.Result), in.Outcome.Notes
-		_, err = s.saveEntry(ctx, w, nil, meeting)
+		if a.ScheduledAt.Before(meeting.OccurredAt) {
+			meeting.OccurredAt = a.ScheduledAt
+		}
+		_, err = s.saveEntry(ctx, w, nil, meeting, &card)
 		return a, err
 	})
 }

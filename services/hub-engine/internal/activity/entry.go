@@ -4,6 +4,7 @@ package activity
 
 import (
 	"context"
+	"reflect"
 	"time"
 
 	"github.com/danielgtaylor/huma/v2"
@@ -98,8 +99,8 @@ type EntryQuery struct {
 
 // EntryFilter selects entries. Its window is on occurred_at.
 type EntryFilter struct {
-	CardID    *uuid.UUID `query:"card_id" format:"uuid"`
-	ContactID *uuid.UUID `query:"contact_id" format:"uuid"`
+	CardID    *uuid.UUID `query:"card_id" nonBlank:"true" format:"uuid"`
+	ContactID *uuid.UUID `query:"contact_id" nonBlank:"true" format:"uuid"`
 	Type      string     `query:"type" enum:"call,meeting,note"`
 	listing.Window
 }
@@ -135,7 +136,11 @@ func (s *Service) CreateEntry(ctx context.Context, in NewEntry) (Entry, error) {
 		if err != nil {
 			return entry, err
 		}
-		return s.saveEntry(ctx, w, nil, entry)
+		card, err := s.lockParents(ctx, w, entry.ContactID, entry.CardID)
+		if err != nil {
+			return entry, err
+		}
+		return s.saveEntry(ctx, w, nil, entry, card)
 	})
 }
 
@@ -146,6 +151,15 @@ func newEntry(w *journal.Tx) Entry {
 // UpdateEntry changes an entry.
 func (s *Service) UpdateEntry(ctx context.Context, target journal.Target, in EntryPatch) (Entry, error) {
 	return journal.Write(ctx, s.journal, func(ctx context.Context, w *journal.Tx) (Entry, error) {
+		seen, err := s.Entry(ctx, target.ID)
+		if err != nil {
+			return seen, err
+		}
+		form.Set(&seen.CardID, in.CardID)
+		card, err := s.lockParents(ctx, w, in.ContactID.Ptr(), seen.CardID)
+		if err != nil {
+			return seen, err
+		}
 		before, err := s.lockEntry(ctx, w, target)
 		if err != nil {
 			return before, err
@@ -154,7 +168,10 @@ func (s *Service) UpdateEntry(ctx context.Context, target journal.Target, in Ent
 		if err != nil {
 			return after, err
 		}
-		return s.saveEntry(ctx, w, &before, after)
+		if reflect.DeepEqual(before.CardID, after.CardID) && before.OccurredAt.Equal(after.OccurredAt) {
+			card = nil
+		}
+		return s.saveEntry(ctx, w, &before, after, card)
 	})
 }
 
@@ -179,19 +196,23 @@ func (s *Service) lockEntry(ctx context.Context, w *journal.Tx, target journal.T
 	return Entry(row), target.Admit(journal.Entry, Entry(row), err)
 }
 
-// saveEntry also moves the card's last_contact_at, if the entry is new to it or has a new time.
-func (s *Service) saveEntry(ctx context.Context, w *journal.Tx, before *Entry, after Entry) (Entry, error) {
+// lockParents takes the locks that come before an entry's own. It returns the card, if there is one.
+func (s *Service) lockParents(ctx context.Context, w *journal.Tx, contactID, cardID *uuid.UUID) (*card.Row, error) {
+	if err := s.cards.HoldContact(ctx, w, contactID); err != nil || cardID == nil {
+		return nil, err
+	}
+	row, err := s.queries.LockCard(ctx, w.TenantID, *cardID)
+	return new(card.Row(row)), pg.OrMissing(err, form.NoSuch("card_id", "card"))
+}
+
+// saveEntry also moves the last_contact_at of the locked card, if it is given and is the entry's.
+func (s *Service) saveEntry(ctx context.Context, w *journal.Tx, before *Entry, after Entry, card *card.Row) (Entry, error) {
 	after.UpdatedAt, after.UpdatedBy = w.After(after), w.Actor
 	if !journal.Saved(w, journal.Entry, before, after) {
 		return *before, nil
 	}
-	// The card is locked before the entry refers to it: two writes that both held it shared could not go on.
-	if after.CardID != nil && (before == nil || before.CardID == nil || *before.CardID != *after.CardID || !before.OccurredAt.Equal(after.OccurredAt)) {
-		row, err := s.queries.LockCard(ctx, w.TenantID, *after.CardID)
-		if err != nil {
-			return after, pg.OrMissing(err, form.NoSuch("card_id", "card"))
-		}
-		if err := s.cards.Touch(ctx, w, card.Row(row), after.OccurredAt); err != nil {
+	if card != nil && after.CardID != nil && *after.CardID == card.ID {
+		if err := s.cards.Touch(ctx, w, *card, after.OccurredAt); err != nil {
 			return after, err
 		}
 	}
@@ -206,7 +227,7 @@ func (s *Service) ReassignEntries(ctx context.Context, w *journal.Tx, from uuid.
 		if after.ContactID = to; to == nil && after.CardID == nil {
 			err = s.removeEntry(ctx, w, before)
 		} else {
-			_, err = s.saveEntry(ctx, w, &before, after)
+			_, err = s.saveEntry(ctx, w, &before, after, nil)
 		}
 	}
 	return err

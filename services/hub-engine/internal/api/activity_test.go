@@ -83,6 +83,10 @@ func TestActivity(t *testing.T) {
 			c.remove(path)
 			c.wrote("appointment.delete", "appointment.deleted")
 		},
+		"a past appointment's meeting is dated when it took place": func(t *testing.T, c *tenant) {
+			c.do(c.appointment(c.deal(nil), obj{"scheduled_at": "2020-01-01T10:00:00Z"})+"/complete", wentWell)
+			assert.Equal(t, []string{"2020-01-01T10:00:00Z"}, c.column("/entries", "occurred_at"))
+		},
 		"the agenda and its stats": func(t *testing.T, c *tenant) {
 			card, owner := c.deal(nil), c.add("/users", obj{"name": "U"})
 			on := func(day string) string {

@@ -1,6 +1,8 @@
 package api_test
 
 import (
+	"maps"
+	"slices"
 	"strings"
 	"testing"
 
@@ -26,6 +28,15 @@ func TestKinds(t *testing.T) {
 			assert.Equal(t, []string{"precio", "timing", "competencia", "sin_respuesta", "no_califica", "otro"},
 				c.get("/kinds/deal").Texts("field_options.lost_reason_code.#.value"))
 			c.wroteNothing()
+		},
+		"card_fields offers the values that a card takes": func(t *testing.T, c *tenant) {
+			accepted := c.hub.Public.Get("/openapi.json").JSON("components.schemas.NewCard.properties")
+			offered := c.get("/pipelines/ventas").JSON("card_fields.enums").Map()
+			maps.Copy(offered, c.get("/pipelines/"+c.taskBoard()).JSON("card_fields.enums").Map())
+			assert.Len(t, offered, 3)
+			for field, values := range offered {
+				assert.JSONEq(t, values.Raw, accepted.Get(field+`.enum.#(%"*")#`).Raw, field)
+			}
 		},
 		"of a tenant's own": func(t *testing.T, c *tenant) {
 			kind := c.create("/kinds", obj{
@@ -61,6 +72,7 @@ func TestKinds(t *testing.T) {
 			invalid(t, post(obj{"field_schema": []obj{{"key": "a b", "type": "text"}}}), "field_schema.0.key")
 			invalid(t, post(obj{"field_schema": []obj{{"key": "a", "type": "enum"}}}), "field_schema.0.options")
 			invalid(t, post(obj{"field_schema": []obj{{"key": "a", "type": "text"}, {"key": "a", "type": "bool"}}}), "field_schema.1.key")
+			invalid(t, post(obj{"field_schema": slices.Repeat([]obj{{"key": "a", "type": "enum", "options": slices.Repeat([]string{"option"}, 500)}}, 30)}), "field_schema", "bytes")
 			invalid(t, post(obj{"field_options": obj{"lost_reason_code": []obj{{"value": "x"}}}}), "field_options")
 			c.wroteNothing()
 		},
@@ -119,6 +131,7 @@ func TestPipelines(t *testing.T) {
 			invalid(t, c.Post("/pipelines", obj{"name": " ", "kind": "task"}), "name")
 			invalid(t, c.Post("/pipelines", obj{"name": "X", "kind": "task", "stages": []obj{{"name": " "}}}), "stages.0.name")
 			invalid(t, c.Post("/pipelines/ventas/stages", obj{"name": "X", "phase": "won"}), "phase", "ganado")
+			invalid(t, c.Patch("/stages/"+c.stage("nuevo"), obj{"outcome": "won"}), "outcome", "phase")
 			invalid(t, c.Patch("/pipelines/ventas", obj{"slug": "x"}), "slug")
 			invalid(t, c.Patch("/pipelines/ventas", obj{"kind": "task"}), "kind")
 			invalid(t, c.Patch("/pipelines/ventas", obj{"stages": []obj{}}), "stages")

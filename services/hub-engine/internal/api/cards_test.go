@@ -1,6 +1,8 @@
 package api_test
 
 import (
+	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -78,6 +80,11 @@ func TestCards(t *testing.T) {
 			for key, value := range (obj{"nota": 1, "m2": "70", "dia": "1/1/2030", "hora": "2030-01-01T10:00", "zona": "este", "apto": "si", "otro": 1}) {
 				invalid(t, c.Patch(path, obj{"fields": obj{key: value}}), "fields."+key)
 			}
+			tooMany := obj{}
+			for i := range 201 {
+				tooMany[fmt.Sprint("k", i)] = 1
+			}
+			invalid(t, c.Patch(path, obj{"fields": tooMany}), "fields", "200 keys")
 			c.patch(path, card.Body)
 			c.wroteNothing()
 			merged := c.patch(path, obj{"fields": obj{"nota": nil, "dia": "", "hora": nil, "apto": true}})
@@ -105,6 +112,18 @@ func TestCards(t *testing.T) {
 			assert.Equal(t, assigned.Body, c.patch(path, obj{"owner_id": owner}).Body)
 			has(t, `{"assigned_at":null}`, c.patch(path, obj{"owner_id": nil}).Body)
 			c.wrote("card.update card.update", "card.updated card.updated")
+		},
+		"a row sent back whole does not undo an entry": func(t *testing.T, c *tenant) {
+			id := c.deal(nil)
+			read := c.get("/pipelines/ventas/board").JSON("stages.0.cards.0").Raw
+			at := c.create("/entries", obj{"type": "call", "card_id": id}).Text("occurred_at")
+			has(t, `{"title":"New","last_contact_at":"`+at+`"}`, c.patch("/cards/"+id, strings.Replace(read, `"Deal"`, `"New"`, 1)).Body)
+			has(t, `{"last_contact_at":null}`, c.patch("/cards/"+id, obj{"last_contact_at": nil}).Body)
+		},
+		"a form's spellings": func(t *testing.T, c *tenant) {
+			path := "/cards/" + c.deal(obj{"owner_id": c.add("/users", obj{"name": "U"}), "amount": 1, "expected_close_date": "2030-01-01", "source": "web"})
+			has(t, `{"owner_id":null,"amount":null,"expected_close_date":null,"source":null,"temperature":"frio"}`,
+				c.patch(path, obj{"owner_id": "", "amount": "", "expected_close_date": "", "source": "", "temperature": "Frío"}).Body)
 		},
 		"the company is inherited": func(t *testing.T, c *tenant) {
 			own, other := c.add("/companies", obj{"name": "A"}), c.add("/companies", obj{"name": "B"})
@@ -147,7 +166,9 @@ func TestCards(t *testing.T) {
 				events[len(events)-1].Raw)
 			assert.Equal(t, []string{"Nuevo", "Perdido"}, c.column("/cards/"+id+"/stage-history?limit=1", "stage_name"))
 			assert.Equal(t, []string{"Perdido", "Nuevo"}, c.column("/cards/stage-transitions?pipeline_id="+c.sales, "stage_name"))
-			assert.Equal(t, []string{"Perdido"}, c.column("/cards/stage-transitions?since="+lost.Text("updated_at"), "stage_name"))
+			assert.Equal(t, []string{"Perdido"}, c.column("/cards/stage-transitions?pipeline_id=ventas&since="+lost.Text("updated_at"), "stage_name"))
+			has(t, `{"lost_reason_code":"precio"}`, c.move(id, "perdido").Body)
+			has(t, `{"lost_reason_code":null,"lost_reason":null}`, c.move(id, "ganado").Body)
 		},
 		"links": func(t *testing.T, c *tenant) {
 			deal, task := c.deal(nil), c.add("/cards", obj{"pipeline_id": c.taskBoard(), "title": "Llamar"})

@@ -2,8 +2,14 @@ package api
 
 import (
 	"context"
+	"slices"
 
+	"github.com/google/uuid"
+
+	"github.com/nicetry/engines/pkg/apierr"
+	"github.com/nicetry/engines/pkg/auth"
 	"github.com/nicetry/engines/pkg/engine"
+	"github.com/nicetry/engines/services/hub-engine/internal/cascade"
 	"github.com/nicetry/engines/services/hub-engine/internal/db"
 	"github.com/nicetry/engines/services/hub-engine/internal/directory"
 )
@@ -45,7 +51,15 @@ func (a *API) contacts(e *engine.Engine) {
 		d.ImportContacts)
 	list(r.route("listDuplicateContacts", "GET /contacts/duplicates", "List groups of contacts that share a phone or an email."), d.Duplicates)
 	act(r.route("mergeContacts", "POST /contacts/{id}/merge",
-		"Merge another contact into this one. It gets the source's identities, cards, entries and tags, and its blanks are filled."), a.Cascades.MergeContacts)
+		"Merge another contact into this one. It gets the source's identities, cards, entries, notes and tags, and its blanks are filled."), a.mergeContacts)
+}
+
+// mergeContacts deletes a contact, so a token needs that scope too.
+func (a *API) mergeContacts(ctx context.Context, id uuid.UUID, in cascade.Merge) (directory.Contact, error) {
+	if caller := auth.From(ctx); caller.Scoped && !slices.Contains(caller.Scopes, "contacts:delete") {
+		return directory.Contact{}, apierr.Forbidden("the token lacks the scope contacts:delete, which a merge needs too")
+	}
+	return a.Cascades.MergeContacts(ctx, id, in)
 }
 
 func (a *API) companies(e *engine.Engine) {

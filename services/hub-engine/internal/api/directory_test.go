@@ -14,11 +14,11 @@ func TestDirectory(t *testing.T) {
 	scenarios(t, map[string]func(*testing.T, *tenant){
 		"contacts": func(t *testing.T, c *tenant) {
 			invalid(t, c.Post("/contacts", obj{"name": " ", "notes": "n"}), "name", "phone")
-			invalid(t, c.Post("/contacts", obj{"email": "Ana <a@example.com>"}), "email")
+			invalid(t, c.Post("/contacts", obj{"email": "a@example.com, b@example.com"}), "email")
 			invalid(t, c.Post("/contacts", obj{"name": "A", "company_id": nothing}), "company_id")
 			c.wroteNothing()
 			company := c.add("/companies", obj{"name": "C"})
-			ana := c.create("/contacts", obj{"name": " Ána Díaz ", "phone": "011 15 2345-6789", "email": " Ana@Example.com", "company_id": company, "tags": []string{"vip"}})
+			ana := c.create("/contacts", obj{"name": " Ána Díaz ", "phone": "011 15 2345-6789", "email": " Ana <Ana@Example.com>", "company_id": company, "tags": []string{"vip"}})
 			has(t, `{"name":"Ána Díaz","phone":"+5491123456789","email":"Ana@Example.com","identities":[],"created_by":"`+actor+`"}`, ana.Body)
 			bo := c.add("/contacts", obj{"name": "Bo", "phone": "interno 23", "email": ""})
 			c.add("/contacts", obj{"name": "Cy", "phone": "+65 6123 4567"})
@@ -27,6 +27,8 @@ func TestDirectory(t *testing.T) {
 				"phone=%2B5491123456789": "Ána Díaz", "phone=+5491123456789": "Ána Díaz", "phone=+6561234567": "Cy", "phone=interno+23": "Bo", "phone=23": "",
 				"email=ana@example.com": "Ána Díaz", "company_id=" + company: "Ána Díaz", "tag=vip": "Ána Díaz", "ids=" + bo: "Bo",
 			})
+			invalid(t, c.Get("/contacts?phone="), "phone", "blank")
+			c.finds("/contacts", "name", map[string]string{"phone=+": "", "email=+": ""})
 			path := "/contacts/" + ana.Text("id")
 			assert.Equal(t, ana.Body, c.patch(path, ana.Body).Body)
 			has(t, `{"name":null,"phone":"+5491123456789"}`, c.patch(path, obj{"name": nil}).Body)

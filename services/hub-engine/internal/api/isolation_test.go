@@ -41,7 +41,7 @@ func TestNoIDOfAnotherTenantIsUsable(t *testing.T) {
 			continue
 		}
 		if strings.Count(operation.Path, "{") > 1 {
-			notFound(t, c.Do(operation.Method, fill(operation, foreign), with(obj{}, validBodies[operation.Spec.Get("operationId").Str])))
+			notFound(t, c.Do(operation.Method, fill(operation, foreign), bodyFor(operation, validBodies[operation.Spec.Get("operationId").Str])))
 		}
 		if strings.Count(operation.Path, "{") > 2 {
 			notFound(t, c.Do(operation.Method, fill(operation, map[string]string{

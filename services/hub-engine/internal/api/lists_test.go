@@ -40,7 +40,7 @@ func TestCardLists(t *testing.T) {
 				"kind=task": "c", "source=web": "a", "tag=x": "b a", "tag=x&tag=y": "a", "phase=ganado": "b", "outcome=open": "c a",
 				"outcome=open&kind=deal": "a", "ids=" + a + "," + b: "b a", "ids=" + a + "&ids=" + nothing: "a", "pipeline_id=" + nothing: "", "stage_id=" + nothing: "",
 			})
-			for _, query := range []string{"pipeline_id=x", "stage_id=x", "owner_id=x", "outcome=x", "sort=title", "select=x", "ids=x", "from=x", "fields.x=1"} {
+			for _, query := range []string{"pipeline_id=x", "stage_id=x", "owner_id=x", "outcome=x", "sort=title", "select=x", "ids=x", "ids=", "contact_id=", "kind=Deal", "from=x", "fields.x=1"} {
 				name, _, _ := strings.Cut(query, "=")
 				invalid(t, c.Get("/cards?"+query), name)
 			}
@@ -51,11 +51,12 @@ func TestCardLists(t *testing.T) {
 			}
 		},
 		"search": func(t *testing.T, c *tenant) {
-			for _, title := range []string{"Peña", "100%", "a_b", `a\b`, "AXB"} {
+			for _, title := range []string{"Peña", "100%", "a_b", `a\b`, "AXB", "Juan Carlos Ruiz", "pizza", "jazz", "fizzß", "buzz!"} {
 				c.deal(obj{"title": title})
 			}
 			c.finds("/cards", "title", map[string]string{
 				"q=PENA": "Peña", "q=" + url.QueryEscape(" pen\u0303"): "Peña", "q=%25": "100%", "q=a_b": "a_b", "q=%5C": `a\b`, "q=áxb": "AXB", "q=zzz": "",
+				"q=ruiz+juan": "Juan Carlos Ruiz", "q=juan+x": "", "q=zz": "buzz! fizzß jazz pizza", "q=z!": "buzz!", "q=00": "100%", "q=x": "AXB",
 			})
 		},
 		"the time window": func(t *testing.T, c *tenant) {
@@ -88,7 +89,17 @@ func TestCardLists(t *testing.T) {
 			invalid(t, c.Get("/cards?fields.zona=este"), "fields.zona", "norte")
 			invalid(t, c.Get("/cards?fields.apto=si"), "fields.apto", "true")
 		},
-		"every sort returns each row once, in order":    sortsAreTotal,
+		"every sort returns each row once, in order": sortsAreTotal,
+		"a page of large rows ends early": func(t *testing.T, c *tenant) {
+			contact := c.contact()
+			for range 25 {
+				c.deal(obj{"contact_id": contact})
+			}
+			c.hub.Exec("UPDATE cards SET notes = repeat('😀', 100000) WHERE tenant_id = $1", c.id)
+			assert.Len(t, c.get("/cards?select=id").Rows(), 21, "the 21st row of 400 kB passes 8 MiB")
+			assert.Len(t, c.All("/cards?select=id&sort=amount"), 25)
+			assert.NotEmpty(t, c.get("/pipelines/ventas/board?select=id").Text("stages.0.next_cursor"))
+		},
 		"paging many rows of one instant while writing": pagingWhileWriting,
 	})
 }

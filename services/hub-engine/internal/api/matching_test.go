@@ -38,7 +38,9 @@ func TestMatching(t *testing.T) {
 
 			body := obj{"pipeline_id": c.sales, "contact_id": contacts[0].Text("id"), "title": "Otra vez"}
 			c.move(deals[0].Text("id"), "perdido")
-			c.create("/cards/find-or-create", body)
+			c.patch("/stages/"+c.stage("perdido"), obj{"position": 0})
+			has(t, `{"phase":"entrada"}`, c.create("/cards/find-or-create", with(body, obj{"pipeline_id": "ventas"})).Body)
+			invalid(t, c.Post("/cards/find-or-create", with(body, obj{"stage_id": c.stage("ganado")})), "stage_id", "open")
 			invalid(t, c.Post("/cards/find-or-create", with(body, obj{"contact_id": nil})), "contact_id")
 			invalid(t, c.Post("/cards/find-or-create", with(body, obj{"contact_id": nothing})), "contact_id")
 		},
@@ -111,6 +113,20 @@ func TestMatching(t *testing.T) {
 			assert.Equal(t, "skipped", c.do("/contacts/bulk", body).Text("results.0.status"))
 			c.wrote("contact.update", "contact.updated")
 		},
+		"an import keeps different people apart": func(t *testing.T, c *tenant) {
+			ana := c.add("/contacts", obj{"name": "Ana", "phone": "11 2345 6789", "email": "ana@example.com"})
+			assert.Equal(t, []string{"created", "created", "updated", "created", "skipped", "created", "failed"},
+				c.do("/contacts/bulk", obj{"on_match": "update", "items": []obj{
+					{"name": "Ivo", "phone": "5.49112E+12", "email": "ivo@example.com"},
+					{"name": "Juan", "phone": "5.49112E+12", "email": "juan@example.com"},
+					{"email": "ana@example.com", "phone": "11 6666 7777"},
+					{"name": "Bob", "phone": "11 2345 6789"}, // The number that Ana has just left.
+					{"email": "ana@example.com", "phone": "no tiene"},
+					{"name": "Eva", "phone": "11 4321 5678", "identities": []obj{whatsapp("eva")}},
+					{"name": "Leo", "phone": "11 4321 5678", "identities": []obj{whatsapp("leo")}},
+				}}).Texts("results.#.status"))
+			has(t, `{"name":"Ana","phone":"+541166667777"}`, c.get("/contacts/"+ana).Body)
+		},
 		"imports at once add each person once": func(t *testing.T, c *tenant) {
 			items := []obj{{"email": "a@example.com"}, {"phone": "11 2345 6789"}}
 			assert.Equal(t, map[int]int{200: 8}, statuses(together(8, func(int) *response { return c.Post("/contacts/bulk", obj{"items": items}) })))
@@ -118,9 +134,9 @@ func TestMatching(t *testing.T) {
 		},
 		"duplicates and merge": func(t *testing.T, c *tenant) {
 			company := c.add("/companies", obj{"name": "C"})
-			kept := c.add("/contacts", obj{"name": "Ana", "phone": "11 2345 6789", "tags": []string{"a"}, "identities": []obj{whatsapp("1")}})
+			kept := c.add("/contacts", obj{"name": "Ana", "phone": "11 2345 6789", "notes": "one", "tags": []string{"a"}, "identities": []obj{whatsapp("1")}})
 			source := c.add("/contacts", obj{
-				"name": "A.", "phone": "5491123456789", "email": "a@example.com", "company_id": company, "tags": []string{"b", "a"}, "identities": []obj{whatsapp("2")},
+				"name": "A.", "notes": "two", "phone": "5491123456789", "email": "a@example.com", "company_id": company, "tags": []string{"b", "a"}, "identities": []obj{whatsapp("2")},
 			})
 			third := c.add("/contacts", obj{"email": "A@example.com"})
 			assert.Equal(t, []string{`["phone",2,["` + kept + `","` + source + `"]]`, `["email",2,["` + source + `","` + third + `"]]`},
@@ -132,7 +148,7 @@ func TestMatching(t *testing.T) {
 			invalid(t, c.Post(merge, obj{"source_id": nothing}), "source_id")
 
 			merged := c.do(merge, obj{"source_id": source})
-			has(t, `{"name":"Ana","phone":"+541123456789","email":"a@example.com","company_id":"`+company+`","tags":["a","b"]}`, merged.Body)
+			has(t, `{"name":"Ana","notes":"one\n\ntwo","phone":"+5491123456789","email":"a@example.com","company_id":"`+company+`","tags":["a","b"]}`, merged.Body)
 			c.wrote("card.update entry.update contact.delete contact.update", "card.updated entry.updated contact.deleted contact.updated")
 			assert.Equal(t, []string{deal}, c.column("/cards/by-identity?channel=whatsapp&account_id=100&external_id=2", "id"))
 			assert.Equal(t, []string{entry}, c.column("/contacts/"+kept+"/entries", "id"))

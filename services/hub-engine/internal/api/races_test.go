@@ -2,14 +2,13 @@ package api_test
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"net/http"
-	"slices"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/tidwall/gjson"
 
 	"github.com/nicetry/engines/pkg/enginetest"
 )
@@ -22,27 +21,6 @@ func race(t *testing.T, first, second func() *response, pairs ...[2]int) (a, b *
 	answers := together(2, func(i int) *response { return []func() *response{first, second}[i]() })
 	assert.Contains(t, pairs, [2]int{answers[0].Status, answers[1].Status}, "%s\n%s", answers[0].Body, answers[1].Body)
 	return answers[0], answers[1]
-}
-
-// assertFolds checks that applying a row's history, oldest first, gives the row.
-func (c *tenant) assertFolds(path, id string) {
-	c.t.Helper()
-	folded := map[string]string{}
-	for _, change := range slices.Backward(c.All("/changes?entity_id=" + id)) {
-		for field, step := range change.Get("diff").ForEach {
-			if had, ok := folded[field.Str]; ok {
-				assert.JSONEq(c.t, had, step.Get("from").Raw, field.Str)
-			}
-			folded[field.Str] = step.Get("to").Raw
-		}
-	}
-	for field, value := range gjson.Parse(c.get(path + id).Body).ForEach {
-		if had, ok := folded[field.Str]; ok {
-			assert.JSONEq(c.t, value.Raw, had, field.Str)
-		} else if value.Type != gjson.Null {
-			assert.Contains(c.t, "id created_at updated_at created_by updated_by kind stage_name phase outcome", field.Str)
-		}
-	}
 }
 
 func TestRaces(t *testing.T) {
@@ -90,7 +68,7 @@ func TestRaces(t *testing.T) {
 					enginetest.Column(move.Get("data.[fromStageId,toStageId]").Array(), "@this"))
 				assert.True(t, history[i+1].Get("entered_at").Time().After(history[i].Get("entered_at").Time()))
 			}
-			c.assertFolds("/cards/", id)
+			c.assertHistoryIsComplete()
 		},
 		"patches lose nothing": func(t *testing.T, c *tenant, other enginetest.Client) {
 			var schema []obj
@@ -107,7 +85,7 @@ func TestRaces(t *testing.T) {
 			card := c.get("/cards/" + id)
 			has(t, `{"title":"T","notes":"N","amount":1,"interest":"I","tags":["t"]}`, card.Body)
 			assert.Len(t, card.JSON("fields").Map(), len(schema))
-			c.assertFolds("/cards/", id)
+			c.assertHistoryIsComplete()
 		},
 		"an appointment ends once": func(t *testing.T, c *tenant, other enginetest.Client) {
 			for range rounds {
@@ -174,6 +152,20 @@ func TestRaces(t *testing.T) {
 			has(t, `{"kind":"task"}`, other.Get("/cards/"+task).Body)
 			other.Post("/cards", obj{"pipeline_id": c.taskBoard(), "title": "T"}).Expect(201)
 		},
+		"finding or creating against a create and a merge": func(t *testing.T, c *tenant, other enginetest.Client) {
+			for i := range rounds {
+				identity, phone := whatsapp(fmt.Sprint(i)), fmt.Sprint("11 2345 678", i)
+				race(t, func() *response { return c.Post("/contacts/find-or-create", obj{"identity": identity}) },
+					func() *response { return other.Post("/contacts", obj{"identities": []obj{identity}}) },
+					[2]int{201, 409}, [2]int{200, 201})
+
+				kept, source := c.contact(), c.add("/contacts", obj{"phone": phone})
+				race(t, func() *response { return c.Post("/contacts/"+kept+"/merge", obj{"source_id": source}) },
+					func() *response {
+						return other.Post("/contacts/find-or-create", obj{"identity": whatsapp(phone), "defaults": obj{"phone": phone}, "match_phone": true})
+					}, [2]int{200, 200})
+			}
+		},
 		"a merge loses no concurrent write": func(t *testing.T, c *tenant, other enginetest.Client) {
 			for i := range rounds {
 				kept, source := c.contact(), c.contact()
@@ -194,8 +186,8 @@ func TestRaces(t *testing.T) {
 					assert.Equal(t, answers[n+1].Status == 201, len(c.All(path)) == 1, path)
 				}
 				has(t, `{"notes":"kept"}`, c.get("/contacts/"+kept).Body)
-				c.assertFolds("/contacts/", kept)
 			}
+			c.assertHistoryIsComplete()
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -203,5 +195,38 @@ func TestRaces(t *testing.T) {
 			c := newTenant(t, service).queueing()
 			test(t, c, c.On(replica))
 		})
+	}
+}
+
+// A write that waits for a contact must not hold its card, which a merge or a delete of that contact needs next.
+func TestAContactIsLockedBeforeItsCards(t *testing.T) {
+	t.Parallel()
+	c := newTenant(t, start(t, nil))
+	ids := c.furnish()
+	for _, write := range []func() *response{
+		func() *response { return c.Post("/appointments/"+ids["appointments"]+"/complete", wentWell) },
+		func() *response {
+			return c.Post("/entries", obj{"type": "note", "card_id": ids["cards"], "contact_id": ids["contacts"]})
+		},
+		func() *response {
+			return c.Patch("/entries/"+ids["entries"], obj{"contact_id": ids["contacts"], "title": "T"})
+		},
+		func() *response {
+			return c.Patch("/cards/"+ids["cards"], obj{"contact_id": ids["contacts"], "title": "T"})
+		},
+	} {
+		answered := make(chan *response, 1)
+		assert.NoError(t, c.hub.Engine.DB.Tx(t.Context(), func(ctx context.Context) error {
+			var one int
+			if err := c.hub.Engine.DB.QueryRow(ctx, "SELECT 1 FROM contacts WHERE id = $1 FOR UPDATE", ids["contacts"]).Scan(&one); err != nil {
+				return err
+			}
+			go func() { answered <- write() }()
+			enginetest.Eventually(t, "the write waits", func() bool {
+				return c.hub.Count("SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'") > 0
+			})
+			return c.hub.Engine.DB.QueryRow(ctx, "SELECT 1 FROM cards WHERE id = $1 FOR UPDATE NOWAIT", ids["cards"]).Scan(&one)
+		}))
+		assert.Less(t, (<-answered).Status, 300)
 	}
 }

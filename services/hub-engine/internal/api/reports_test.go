@@ -34,6 +34,8 @@ func TestBoard(t *testing.T) {
 			rest := "stage_id=" + c.stage("nuevo") + "&cursor=" + board.Text("stages.0.next_cursor")
 			c.finds("/cards", "title", map[string]string{rest: "c b a", rest + "&pipeline_id=" + c.sales: "c b a"})
 
+			assert.Equal(t, []string{"Ana", "Ana", "Ana"}, c.get("/pipelines/ventas/board?"+rest).Texts("stages.0.cards.#.contact_name"))
+
 			filtered := c.get("/pipelines/ventas/board?tag=x&sort=amount&limit=1&select=title")
 			assert.Equal(t, "[2,0,0,0,0,0]", filtered.JSON("stages.#.count").Raw)
 			assert.Equal(t, []string{"id", "title"}, filtered.Texts("stages.0.cards.0.@keys"))

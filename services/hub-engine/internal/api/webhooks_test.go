@@ -10,6 +10,7 @@ import (
 	"encoding/hex"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"slices"
@@ -100,7 +101,7 @@ func TestWebhooks(t *testing.T) {
 	service := start(t, allowLoopback)
 	for name, test := range map[string]func(*testing.T, *tenant, *endpoint){
 		"a delivery is signed and has no content": func(t *testing.T, c *tenant, e *endpoint) {
-			created := c.With("Idempotency-Key", "k").Post("/subscriptions", obj{"url": e.URL + "/hook?a=1", "headers": obj{"Authorization": "Bearer s3cret-token"}}).Expect(201)
+			created := c.With("Idempotency-Key", "k").Post("/subscriptions", obj{"url": e.URL + "/hook?token=in-the-url", "headers": obj{"Authorization": "Bearer s3cret-token"}}).Expect(201)
 			path, secret := "/subscriptions/"+created.Text("id"), created.Text("secret")
 			company := c.With("X-Request-Id", "r-7").Post("/companies", obj{"name": "A"})
 			got, eventID := e.await(1)[0], c.queued()[0].Get("id").Str
@@ -125,6 +126,10 @@ func TestWebhooks(t *testing.T) {
 			for _, hidden := range []string{secret, rotated, "s3cret-token"} {
 				assert.NotContains(t, read.Body+c.get("/subscriptions").Body+c.get("/changes").Body, hidden)
 			}
+			assert.NotContains(t, c.get("/changes").Body, "in-the-url")
+			elsewhere := obj{"url": newEndpoint(t).URL}
+			invalid(t, c.Patch(path, elsewhere), "headers", "again")
+			invalid(t, c.Patch(path, with(elsewhere, obj{"headers": obj{"Authorization": read.Text("headers.Authorization")}})), "headers.Authorization", "masked")
 			service.AssertHidden(secret, rotated, "s3cret-token")
 			c.remove(path)
 			c.wrote("subscription.create company.create subscription.update company.create subscription.delete", "company.created company.created")
@@ -159,6 +164,21 @@ func TestWebhooks(t *testing.T) {
 			c.importContacts(100)
 			quick.await(100)
 			assert.Empty(t, c.All(stuck+"/deliveries?status=delivered"))
+		},
+		"a slow answer delays no later delivery": func(t *testing.T, c *tenant, e *endpoint) {
+			release := make(chan struct{})
+			defer close(release)
+			e.answerWith(func(_ http.ResponseWriter, r *http.Request) {
+				if r.Header.Get("X-Request-Id") == "slow" {
+					<-release
+				}
+			})
+			path := "/subscriptions/" + c.add("/subscriptions", obj{"url": e.URL})
+			c.With("X-Request-Id", "slow").Post("/companies", obj{"name": "A"}).Expect(201)
+			e.await(1)
+			c.contact()
+			c.awaitDelivery(path, 1)
+			assert.Equal(t, []string{"1", "0"}, c.column(path+"/deliveries", "attempts"))
 		},
 		"a redirect is a failure": func(t *testing.T, c *tenant, e *endpoint) {
 			target := newEndpoint(t)
@@ -222,4 +242,28 @@ func TestTheAddressIsCheckedAtCreationAndAtEachDial(t *testing.T) {
 	c.contact()
 	assert.Contains(t, c.awaitDelivery(path, 1).Get("last_error").Str, "public")
 	assert.Empty(t, e.notices())
+}
+
+func TestAShutdownRecordsTheAttemptsInFlight(t *testing.T) {
+	t.Parallel()
+	e, release := newEndpoint(t), make(chan struct{})
+	c := newTenant(t, start(t, allowLoopback))
+	e.answerWith(func(http.ResponseWriter, *http.Request) { <-release })
+	path := "/subscriptions/" + c.add("/subscriptions", obj{"url": e.URL})
+	c.contact()
+	e.await(1)
+
+	stopped := make(chan struct{})
+	go func() {
+		c.hub.Stop()
+		close(stopped)
+	}()
+	enginetest.Eventually(t, "the hub stops listening", func() bool {
+		conn, err := new(net.Dialer).DialContext(t.Context(), "tcp", strings.TrimPrefix(c.hub.URL, "http://"))
+		return err != nil || conn.Close() != nil
+	})
+	close(release)
+	<-stopped
+	c.Client = c.On(c.hub.Replica(nil))
+	assert.Equal(t, []string{"delivered"}, c.column(path+"/deliveries", "status"))
 }

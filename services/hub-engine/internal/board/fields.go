@@ -3,6 +3,7 @@ package board
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -94,48 +95,47 @@ func checkOptions(f *form.Form, sent []db.Option) []db.Option {
 	return options
 }
 
-// refuseStranding is a 409 if some card has a value that the kind would no longer allow.
+// refuseStranding is a 409 if some card has a value that the kind would no longer allow. The tenant's writes wait
+// meanwhile, so however much is removed it reads the cards once.
 func (s *Service) refuseStranding(ctx context.Context, layout *Layout, before, after Kind) error {
-	cards := listing.From(ctx, s.journal.DB, "cards").
-		Among("stage_id", layout.StageIDs(func(p Place) bool { return p.Kind.ID == before.ID }))
-	type loss struct {
-		what  string
-		cards listing.Query
-	}
-	var losses []loss
+	var coreCases strings.Builder
 	for _, field := range coreFields { // Only these constants reach the SQL.
 		if before.Has(field) && !after.Has(field) {
 			filled := field + " IS NOT NULL"
 			if field == "tags" {
 				filled = "tags <> '{}'"
 			}
-			losses = append(losses, loss{"the field " + field, cards.Where(filled)})
+			fmt.Fprintf(&coreCases, "WHEN %s THEN 'the field %s' ", filled, field)
 		}
 	}
-	for _, code := range without(before.LostReasonCodes(), after.LostReasonCodes()) {
-		losses = append(losses, loss{"the lost reason " + apierr.Quote(code), cards.Equal(lostReasonCode, code)})
-	}
+	codes := without(before.LostReasonCodes(), after.LostReasonCodes())
+	keys, options := []string{}, map[string][]string{}
 	for _, old := range before.FieldSchema {
-		field := after.Custom(old.Key)
-		if field == nil || field.Type != old.Type {
-			losses = append(losses, loss{"the field " + old.Key, cards.Where("jsonb_exists(fields, ?)", old.Key)})
-			continue
-		}
-		for _, option := range without(old.Options, field.Options) {
-			losses = append(losses, loss{
-				"the option " + apierr.Quote(option) + " of " + old.Key,
-				cards.Where("fields <> '{}' AND fields @> ?", map[string]string{old.Key: option}),
-			})
+		if field := after.Custom(old.Key); field == nil || field.Type != old.Type {
+			keys = append(keys, old.Key)
+		} else if removed := without(old.Options, field.Options); len(removed) > 0 {
+			options[old.Key] = removed
 		}
 	}
-	for _, lost := range losses {
-		if used, err := lost.cards.Exists(ctx); err != nil {
-			return err
-		} else if used {
-			return apierr.Conflict("some cards use %s; clear it in them before removing or retyping it", lost.what)
-		}
+	if coreCases.Len()+len(codes)+len(keys)+len(options) == 0 {
+		return nil
 	}
-	return nil
+	cards := listing.From(ctx, s.journal.DB, "cards").
+		Among("stage_id", layout.StageIDs(func(p Place) bool { return p.Kind.ID == before.ID }))
+	used, err := listing.Select[struct{ What string }](ctx, cards, `
+		SELECT what FROM (
+			SELECT CASE `+coreCases.String()+`
+				WHEN lost_reason_code = ANY (?) THEN 'the lost reason ' || lost_reason_code
+				ELSE (
+					SELECT format('the field %s, with the value %s', key, left(value::text, 80)) FROM jsonb_each(fields)
+					WHERE key = ANY (?) OR (?::jsonb -> key) @> value LIMIT 1
+				) END AS what
+			`+listing.Rows+` OFFSET 0
+		) uses WHERE what IS NOT NULL LIMIT 1`, codes, keys, options)
+	if len(used) > 0 {
+		return apierr.Conflict("some cards use %s; clear it in them before removing or retyping it", used[0].What)
+	}
+	return err
 }
 
 func without(values, others []string) []string {

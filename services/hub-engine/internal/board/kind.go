@@ -190,6 +190,9 @@ func (in KindDefinition) apply(kind *Kind) error {
 		kind.CoreFields = in.CoreFields.Value
 	}
 	kind.CoreFields = checkCoreFields(&f, kind.CoreFields)
+	if text, _ := wire.Marshal(in.FieldSchema.Value); len(text) > maxKindBytes { // It has just been read from JSON.
+		return apierr.Invalid("field_schema", "must be at most %d bytes of JSON", maxKindBytes)
+	}
 	if in.FieldSchema.Sent || kind.FieldSchema == nil {
 		kind.FieldSchema = checkCustomFields(&f, in.FieldSchema.Value)
 	}

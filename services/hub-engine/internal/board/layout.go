@@ -7,12 +7,14 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
 
 	"github.com/google/uuid"
 
 	"github.com/nicetry/engines/pkg/apierr"
 	"github.com/nicetry/engines/pkg/auth"
-	"github.com/nicetry/engines/pkg/cache"
 	"github.com/nicetry/engines/services/hub-engine/internal/db"
 	"github.com/nicetry/engines/services/hub-engine/internal/journal"
 )
@@ -22,23 +24,25 @@ const (
 	maxKinds     = 100
 	maxPipelines = 200
 	maxStages    = 100 // In a pipeline.
+	maxKindBytes = 100_000
 )
 
 // Service reads and changes layouts.
 type Service struct {
 	journal *journal.Journal
 	queries *db.Queries
-	layouts *cache.Cache[layoutKey, *Layout]
+	layouts sync.Map // From a tenant's id to its *heldLayout.
 }
 
-type layoutKey struct {
-	tenantID uuid.UUID
-	version  int64
+type heldLayout struct {
+	*Layout
+	version int64
+	used    atomic.Bool
 }
 
 // New returns the service.
 func New(j *journal.Journal) *Service {
-	return &Service{journal: j, queries: j.Queries, layouts: cache.New[layoutKey, *Layout](j.Now)}
+	return &Service{journal: j, queries: j.Queries}
 }
 
 // Layout is all of a tenant's kinds, pipelines and stages. It is shared, and never modified.
@@ -58,8 +62,27 @@ type Place struct {
 // At returns the layout that goes with the settings, or a later one. journal.Configure's work must not call it,
 // since its version is not committed.
 func (s *Service) At(ctx context.Context, settings *journal.Settings) (*Layout, error) {
-	key := layoutKey{tenantID: auth.From(ctx).TenantID, version: settings.Version}
-	return s.layouts.Get(key, func() (*Layout, error) { return s.load(ctx) })
+	tenantID := auth.From(ctx).TenantID
+	if value, ok := s.layouts.Load(tenantID); ok && value.(*heldLayout).version >= settings.Version {
+		held := value.(*heldLayout)
+		held.used.Store(true)
+		return held.Layout, nil
+	}
+	layout, err := s.load(ctx)
+	if err == nil {
+		s.layouts.Store(tenantID, &heldLayout{Layout: layout, version: settings.Version})
+	}
+	return layout, err
+}
+
+// ForgetIdle drops the layouts that nothing has used since its last call.
+func (s *Service) ForgetIdle(context.Context) error {
+	for tenantID, held := range s.layouts.Range {
+		if !held.(*heldLayout).used.Swap(false) {
+			s.layouts.Delete(tenantID)
+		}
+	}
+	return nil
 }
 
 // Recent returns the layout as it was less than a second ago.
@@ -133,17 +156,15 @@ func (l *Layout) Kind(name string) *Kind {
 	return find(l.Kinds, func(k *Kind) bool { return k.Slug == name || k.ID == id })
 }
 
-// Pipeline finds a pipeline by its id or slug, or returns nil.
-func (l *Layout) Pipeline(name string) *Pipeline {
-	if id, err := uuid.Parse(name); err == nil {
-		return l.PipelineByID(id)
-	}
-	return find(l.Pipelines, func(p *Pipeline) bool { return p.Slug == name })
+// NoSuchKind is the 400 for a kind that the tenant lacks.
+func (l *Layout) NoSuchKind() error {
+	return apierr.Invalid("kind", "must be one of %s", strings.Join(column(l.Kinds, func(k Kind) string { return k.Slug }), ", "))
 }
 
-// PipelineByID finds a pipeline, or returns nil.
-func (l *Layout) PipelineByID(id uuid.UUID) *Pipeline {
-	return find(l.Pipelines, func(p *Pipeline) bool { return p.ID == id })
+// Pipeline finds a pipeline by its id or slug, or returns nil.
+func (l *Layout) Pipeline(name string) *Pipeline {
+	id, _ := uuid.Parse(name)
+	return find(l.Pipelines, func(p *Pipeline) bool { return p.ID == id || p.Slug == name })
 }
 
 // Place finds a stage.

@@ -2,7 +2,6 @@ package board
 
 import (
 	"context"
-	"strings"
 	"time"
 
 	"github.com/google/uuid"
@@ -49,7 +48,7 @@ type Derived struct {
 type NewPipeline struct {
 	Derived
 	Slugged
-	Name   wire.Opt[string] `json:"name" maxLength:"200"`
+	Name   wire.Opt[string] `json:"name" maxLength:"200" nullable:"false"`
 	Kind   string           `json:"kind" maxLength:"100" doc:"A kind's slug."`
 	Stages []NewStage       `json:"stages,omitzero" maxItems:"100"`
 }
@@ -92,7 +91,7 @@ func (s *Service) CreatePipeline(ctx context.Context, in NewPipeline) (Pipeline,
 		form.Need(&f, "name", &pipeline.Name, form.Line(in.Name))
 		kind := layout.Kind(in.Kind)
 		if kind == nil {
-			f.Refuse("kind", "must be one of %s", strings.Join(column(layout.Kinds, func(k Kind) string { return k.Slug }), ", "))
+			return pipeline, layout.NoSuchKind()
 		}
 		for i, stage := range in.Stages {
 			if form.Line(stage.Name).Ptr() == nil {

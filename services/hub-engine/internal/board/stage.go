@@ -64,7 +64,7 @@ func (s Stage) outcome() string {
 // StageFields is the parts of a stage that a caller sets.
 type StageFields struct {
 	form.ReadOnly
-	Outcome    form.Ignored     `json:"outcome,omitzero" readOnly:"true"`
+	Outcome    *string          `json:"outcome,omitzero" readOnly:"true"`
 	PipelineID *uuid.UUID       `json:"pipeline_id,omitzero" readOnly:"true"`
 	Name       wire.Opt[string] `json:"name,omitzero" maxLength:"200"`
 	Phase      wire.Opt[string] `json:"phase,omitzero" enum:"entrada,contacto,reunion,oportunidad,ganado,perdido,frio,tibio,hecho,descartado"`
@@ -91,6 +91,9 @@ type StagePatch struct {
 func (in StageFields) set(f *form.Form, stage *Stage) {
 	form.Need(f, "name", &stage.Name, form.Line(in.Name))
 	form.Set(&stage.Phase, in.Phase)
+	if in.Outcome != nil && *in.Outcome != stage.Outcome {
+		form.Fixed(f, "outcome", stage.outcome(), in.Outcome, "it follows from phase")
+	}
 	if stage.Outcome = stage.outcome(); in.Position != nil {
 		stage.Position = *in.Position
 	}

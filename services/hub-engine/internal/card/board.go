@@ -1,9 +1,8 @@
 package card
 
 import (
+	"cmp"
 	"context"
-	"maps"
-	"slices"
 
 	"github.com/google/uuid"
 
@@ -19,6 +18,7 @@ import (
 type BoardQuery struct {
 	Pipeline string   `path:"id" doc:"The pipeline's id or slug."`
 	Limit    int      `query:"limit" default:"100" minimum:"1" maximum:"500" doc:"Cards in each stage."`
+	Cursor   string   `query:"cursor" maxLength:"4096" doc:"A stage's next_cursor, with its stage_id and the same filters."`
 	Select   []string `query:"select" comma:"true"`
 	Filter
 }
@@ -34,7 +34,7 @@ type BoardStage struct {
 	board.Stage
 	Tally
 	Cards      listing.Selection[BoardCard] `json:"cards"`
-	NextCursor *string                      `json:"next_cursor" doc:"Continues in GET /cards, with this stage_id and the same filters."`
+	NextCursor *string                      `json:"next_cursor" doc:"Continues here or in GET /cards, with this stage_id and the same filters."`
 }
 
 // BoardCard is a card with the names that a board shows.
@@ -108,7 +108,7 @@ func (s *Service) Board(ctx context.Context, in *BoardQuery) (Board, error) {
 		for _, stage := range pipeline.Stages {
 			column := BoardStage{Stage: stage, Tally: tallies[stage.ID]}
 			if column.Count > 0 {
-				if err := column.fill(ctx, cards, in, &locator{boards: s.boards, layout: layout}); err != nil {
+				if err := column.fill(ctx, cards.OneOf(len(tallies)), in, &locator{boards: s.boards, layout: layout}); err != nil {
 					return view, err
 				}
 			}
@@ -120,7 +120,7 @@ func (s *Service) Board(ctx context.Context, in *BoardQuery) (Board, error) {
 
 func (c *BoardStage) fill(ctx context.Context, cards listing.Query, in *BoardQuery, stages *locator) error {
 	list := Query{Filter: in.Filter}
-	list.Stage, list.Limit = c.ID.String(), in.Limit
+	list.Stage, list.Limit, list.Cursor = c.ID.String(), in.Limit, in.Cursor
 	first, err := list.page(ctx, cards.Where("stage_id = ?", c.ID), stages)
 	c.NextCursor = form.Line(wire.Some(first.Next)).Ptr()
 	c.Cards = listing.Selection[BoardCard]{Rows: make([]BoardCard, len(first.Items)), Fields: in.Select}
@@ -131,23 +131,23 @@ func (c *BoardStage) fill(ctx context.Context, cards listing.Query, in *BoardQue
 }
 
 func (s *Service) name(ctx context.Context, columns []BoardStage) error {
-	contacts, owners := map[uuid.UUID][]**string{}, map[uuid.UUID][]**string{}
+	var cards []*BoardCard
+	var contactIDs, ownerIDs []uuid.UUID
 	for _, column := range columns {
-		for i := range column.Cards.Rows {
-			card := &column.Cards.Rows[i]
-			if card.ContactID != nil {
-				contacts[*card.ContactID] = append(contacts[*card.ContactID], &card.ContactName)
-			}
-			if card.OwnerID != nil {
-				owners[*card.OwnerID] = append(owners[*card.OwnerID], &card.OwnerName)
-			}
+		for i, card := range column.Cards.Rows {
+			cards = append(cards, &column.Cards.Rows[i])
+			contactIDs, ownerIDs = append(contactIDs, orNil(card.ContactID)), append(ownerIDs, orNil(card.OwnerID))
 		}
 	}
-	names, err := s.queries.NamesOf(ctx, auth.From(ctx).TenantID, slices.Collect(maps.Keys(contacts)), slices.Collect(maps.Keys(owners)))
-	for _, named := range names {
-		for _, blank := range slices.Concat(contacts[named.ID], owners[named.ID]) {
-			*blank = named.Name
-		}
+	rows, err := s.queries.NamesOf(ctx, auth.From(ctx).TenantID, contactIDs, ownerIDs)
+	names := make(map[uuid.UUID]*string, len(rows))
+	for _, row := range rows {
+		names[row.ID] = row.Name
+	}
+	for i, card := range cards {
+		card.ContactName, card.OwnerName = names[contactIDs[i]], names[ownerIDs[i]]
 	}
 	return err
 }
+
+func orNil(id *uuid.UUID) uuid.UUID { return *cmp.Or(id, &uuid.Nil) }

@@ -25,7 +25,7 @@ type Service struct {
 	queries *db.Queries
 	boards  *board.Service
 
-	reads         worker.Merger[uuid.UUID, journal.Request[uuid.UUID], *db.Card]
+	reads         worker.Merger[uuid.UUID, uuid.UUID, *db.Card]
 	createInGroup func(context.Context, *NewCard) (Card, error)
 }
 
@@ -46,7 +46,8 @@ type Card struct {
 	Outcome   string  `json:"outcome" db:"-" enum:"open,won,lost"`
 }
 
-// Row is what is stored of a card. A field that its kind does not have is null.
+// Row is what is stored of a card. A field that its kind does not have is null, except assigned_at and
+// last_contact_at, which the hub keeps for every card.
 type Row struct {
 	TenantID          uuid.UUID         `json:"-"`
 	ID                uuid.UUID         `json:"id" format:"uuid"`
@@ -123,7 +124,7 @@ func (l *locator) locate(ctx context.Context, stageID uuid.UUID) (place board.Pl
 
 // Get reads a card. Concurrent reads in one tenant share a query, so it is not for use inside a write.
 func (s *Service) Get(ctx context.Context, id uuid.UUID) (Card, error) {
-	row, err := s.reads.Do(auth.From(ctx).TenantID, journal.Request[uuid.UUID]{Ctx: ctx, Body: id})
+	row, err := s.reads.Do(ctx, auth.From(ctx).TenantID, id)
 	if err != nil {
 		return Card{}, journal.Card.Missing(err, id)
 	}
@@ -131,24 +132,24 @@ func (s *Service) Get(ctx context.Context, id uuid.UUID) (Card, error) {
 	return placed(Row(*row), place), err
 }
 
-func (s *Service) readAll(calls []*worker.Call[journal.Request[uuid.UUID], *db.Card]) {
-	ctx, ids := context.WithoutCancel(calls[0].In.Ctx), make([]uuid.UUID, len(calls))
+func (s *Service) readAll(ctx context.Context, calls []*worker.Call[uuid.UUID, *db.Card]) {
+	ids := make([]uuid.UUID, len(calls))
 	for i, call := range calls {
-		ids[i] = call.In.Body
+		ids[i] = call.In
 	}
 	rows, err := s.queries.GetCards(ctx, ids, auth.From(ctx).TenantID)
 	for _, call := range calls {
 		call.Err = cmp.Or(err, pgx.ErrNoRows)
 		for i := range rows {
-			if rows[i].ID == call.In.Body {
+			if rows[i].ID == call.In {
 				call.Out, call.Err = &rows[i], nil
 			}
 		}
 	}
 }
 
-// Lock reads a card, and keeps others from changing it or referring to it until the write ends. A write that also
-// locks an entry or an appointment takes the card first.
+// Lock reads a card, and keeps others from changing it or referring to it until the write ends. Every write takes
+// its locks in one order: contacts, cards, and then entries or appointments.
 func (s *Service) Lock(ctx context.Context, w *journal.Tx, target journal.Target) (Row, error) {
 	row, err := s.queries.LockCard(ctx, w.TenantID, target.ID)
 	return Row(row), target.Admit(journal.Card, Row(row), err)

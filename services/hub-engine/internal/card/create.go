@@ -18,8 +18,8 @@ import (
 
 // NewCard is the body of a create.
 type NewCard struct {
-	PipelineID uuid.UUID  `json:"pipeline_id" format:"uuid"`
-	StageID    *uuid.UUID `json:"stage_id,omitzero" format:"uuid" doc:"The first stage unless given."`
+	Pipeline string     `json:"pipeline_id" maxLength:"100" doc:"An id or a slug."`
+	StageID  *uuid.UUID `json:"stage_id,omitzero" format:"uuid" doc:"The first stage unless given."`
 	Standing
 	Values
 }
@@ -29,22 +29,22 @@ func (s *Service) Create(ctx context.Context, in NewCard) (Card, error) {
 	return s.createInGroup(ctx, &in)
 }
 
-func (s *Service) createAll(ctx context.Context, w *journal.Tx, calls []*worker.Call[journal.Request[*NewCard], Card]) error {
+func (s *Service) createAll(ctx context.Context, w *journal.Tx, calls []*worker.Call[*NewCard, Card]) error {
 	layout, err := s.boards.At(ctx, w.Settings)
 	if err != nil {
 		return err
 	}
 	bodies := make([]*NewCard, len(calls))
 	for i, call := range calls {
-		bodies[i] = call.In.Body
+		bodies[i] = call.In
 	}
 	companies, err := s.companiesOf(ctx, w, bodies...)
 	if err != nil {
 		return err
 	}
 	for _, call := range calls {
-		w.OnBehalfOf(call.In.Ctx)
-		call.Out, call.Err = create(call.In.Ctx, w, layout, companies, *call.In.Body)
+		w.OnBehalfOf(call.Ctx)
+		call.Out, call.Err = create(call.Ctx, w, layout, companies, *call.In)
 	}
 	return nil
 }
@@ -79,11 +79,16 @@ func (s *Service) FindOrCreate(ctx context.Context, in NewCard) (card Card, crea
 		if err != nil {
 			return Card{}, err
 		}
+		pipeline := layout.Pipeline(in.Pipeline)
+		in, err := in.opening(pipeline)
+		if err != nil {
+			return Card{}, err
+		}
 		if err := s.queries.LockName(ctx, "cards of "+in.ContactID.Value.String(), w.TenantID); err != nil {
 			return Card{}, err
 		}
 		open, err := s.queries.CardsOfContact(ctx, w.TenantID, in.ContactID.Value, layout.StageIDs(func(p board.Place) bool {
-			return p.Pipeline.ID == in.PipelineID && p.Stage.Outcome == board.Open
+			return p.Pipeline == pipeline && p.Stage.Outcome == board.Open
 		}))
 		if err != nil {
 			return Card{}, err
@@ -102,6 +107,21 @@ func (s *Service) FindOrCreate(ctx context.Context, in NewCard) (card Card, crea
 	return card, created, err
 }
 
+// opening is the card in the pipeline's first open stage, unless it names another. In a closed one, the next call
+// would not find it.
+func (in NewCard) opening(pipeline *board.Pipeline) (NewCard, error) {
+	if pipeline == nil {
+		return in, form.NoSuch("pipeline_id", "pipeline")
+	}
+	for _, stage := range pipeline.Stages {
+		if stage.Outcome == board.Open && (in.StageID == nil || *in.StageID == stage.ID) {
+			in.StageID = &stage.ID
+			return in, nil
+		}
+	}
+	return in, apierr.Invalid("stage_id", "must be an open stage of the pipeline %s", pipeline.Slug)
+}
+
 func create(ctx context.Context, w *journal.Tx, layout *board.Layout, companies map[uuid.UUID]*uuid.UUID, in NewCard) (Card, error) {
 	place, err := in.startingPlace(ctx, layout)
 	if err != nil {
@@ -111,7 +131,7 @@ func create(ctx context.Context, w *journal.Tx, layout *board.Layout, companies 
 		in.CompanyID = wire.Some(*inherited)
 	}
 	row, err := in.applied(w, place.Kind, Row{
-		TenantID: w.TenantID, ID: w.NewID(), PipelineID: in.PipelineID, StageID: place.Stage.ID, StageEnteredAt: w.Now,
+		TenantID: w.TenantID, ID: w.NewID(), PipelineID: place.Pipeline.ID, StageID: place.Stage.ID, StageEnteredAt: w.Now,
 		CreatedBy: w.Actor, UpdatedBy: w.Actor, CreatedAt: w.Now, UpdatedAt: w.Now,
 	}, true)
 	if err != nil {
@@ -126,7 +146,7 @@ func create(ctx context.Context, w *journal.Tx, layout *board.Layout, companies 
 }
 
 func (in *NewCard) startingPlace(ctx context.Context, layout *board.Layout) (board.Place, error) {
-	pipeline := layout.PipelineByID(in.PipelineID)
+	pipeline := layout.Pipeline(in.Pipeline)
 	switch {
 	case pipeline == nil:
 		return vanished, form.NoSuch("pipeline_id", "pipeline")

@@ -16,22 +16,31 @@ import (
 	"github.com/nicetry/engines/pkg/apierr"
 	"github.com/nicetry/engines/pkg/wire"
 	"github.com/nicetry/engines/services/hub-engine/internal/db"
-	"github.com/nicetry/engines/services/hub-engine/internal/listing"
+	"github.com/nicetry/engines/services/hub-engine/internal/members"
 )
 
-const maxCustomText = 10_000
+// The limits of a card's custom fields.
+const (
+	maxCustomText  = 10_000
+	maxCustomBytes = 200_000
+	maxCustomKeys  = 200
+)
 
 // customFields merges the values that were sent into those that the card has.
 func (e *edit) customFields(stored wire.Object, sent wire.Opt[wire.Object], isNew bool) wire.Object {
 	if !sent.Sent && !isNew {
 		return stored
 	}
-	had := membersOf(stored)
+	had := valuesOf(stored)
 	values := maps.Clone(had)
 	if sent.Null {
 		clear(values)
 	}
-	changes := membersOf(sent.Value)
+	changes := valuesOf(sent.Value)
+	if len(changes) > maxCustomKeys {
+		e.Add(apierr.Path{"fields"}, apierr.TooBig, "must have at most %d keys", maxCustomKeys)
+		return stored
+	}
 	for _, key := range slices.Sorted(maps.Keys(changes)) {
 		delete(values, key)
 		if changes[key] == "null" {
@@ -57,19 +66,23 @@ func (e *edit) customFields(stored wire.Object, sent wire.Opt[wire.Object], isNe
 	}
 
 	// In the order in which Postgres keeps them, so that equal values are equal text.
-	var members []listing.Member
+	var sorted []members.Member
 	for _, key := range slices.SortedFunc(maps.Keys(values), func(a, b string) int { return cmp.Or(len(a)-len(b), cmp.Compare(a, b)) }) {
-		members = append(members, listing.Member{Name: key, JSON: values[key]})
+		sorted = append(sorted, members.Member{Name: key, JSON: values[key]})
 	}
-	return listing.Object(members)
+	merged := members.Object(sorted)
+	if len(merged) > maxCustomBytes {
+		e.Add(apierr.Path{"fields"}, apierr.TooBig, "must be at most %d bytes of JSON in all", maxCustomBytes)
+	}
+	return merged
 }
 
-func membersOf(object wire.Object) map[string]string {
-	members := map[string]string{}
+func valuesOf(object wire.Object) map[string]string {
+	values := map[string]string{}
 	for name, value := range gjson.ParseBytes(object).ForEach {
-		members[name.Str] = value.Raw
+		values[name.Str] = value.Raw
 	}
-	return members
+	return values
 }
 
 func customKeys(fields []db.CustomField) string {
@@ -88,6 +101,8 @@ func customValue(field db.CustomField, raw string, zone *time.Location) (string,
 	switch {
 	case value.Type == gjson.String && text == "":
 		return `""`, nil
+	case field.Type == "number" && value.Type == gjson.String:
+		return "", errors.New("must be a number, without quotes")
 	case field.Type == "number":
 		var number wire.Decimal
 		err := number.UnmarshalJSON([]byte(raw))

@@ -22,6 +22,8 @@ const maxCriteriaBytes = 100_000
 type Values struct {
 	form.ReadOnly
 	StageEnteredAt form.Ignored `json:"stage_entered_at,omitzero" readOnly:"true"`
+	ContactName    form.Ignored `json:"contact_name,omitzero" readOnly:"true"`
+	OwnerName      form.Ignored `json:"owner_name,omitzero" readOnly:"true"`
 
 	Title             wire.Opt[string]           `json:"title,omitzero" maxLength:"1000"`
 	ContactID         wire.Opt[uuid.UUID]        `json:"contact_id,omitzero" format:"uuid"`
@@ -94,7 +96,10 @@ func (in *Values) applied(w *journal.Tx, kind *board.Kind, row Row, isNew bool) 
 	set(e, "qualification", &row.Qualification, form.Map(in.Qualification, e.qualification))
 	set(e, "interest", &row.Interest, in.Interest)
 	set(e, "assigned_at", &row.AssignedAt, form.Time(in.AssignedAt, w.Zone))
-	set(e, "last_contact_at", &row.LastContactAt, form.Time(in.LastContactAt, w.Zone))
+	// In a row that is sent back whole, an earlier value only means that an entry came after the read.
+	if at := form.Time(in.LastContactAt, w.Zone); !in.UpdatedAt.Sent || row.LastContactAt == nil || at.Value.After(*row.LastContactAt) {
+		set(e, "last_contact_at", &row.LastContactAt, at)
+	}
 	set(e, "temperature", &row.Temperature, in.Temperature)
 	set(e, "expected_close_date", &row.ExpectedCloseDate, in.ExpectedCloseDate)
 	in.applyLoss(e, &row)
@@ -126,6 +131,16 @@ func (in Loss) applyLoss(e *edit, row *Row) {
 	if code := row.LostReasonCode; code != nil && e.kind.Has("lost_reason_code") && !slices.Contains(e.kind.LostReasonCodes(), *code) {
 		e.Refuse("lost_reason_code", "must be one of %s", strings.Join(e.kind.LostReasonCodes(), ", "))
 	}
+}
+
+// undone is the loss of a card that leaves a lost stage for one that is not: its reasons go, unless they are sent.
+func (in Loss) undone(kind *board.Kind) Loss {
+	for field, sent := range map[string]*wire.Opt[string]{"lost_reason": &in.LostReason, "lost_reason_code": &in.LostReasonCode} {
+		if !sent.Sent && !kind.Requires(field) {
+			sent.Sent, sent.Null = true, true
+		}
+	}
+	return in
 }
 
 func (e *edit) qualification(sent db.Qualification) db.Qualification {

@@ -16,6 +16,7 @@ import (
 	"github.com/nicetry/engines/services/hub-engine/internal/board"
 	"github.com/nicetry/engines/services/hub-engine/internal/form"
 	"github.com/nicetry/engines/services/hub-engine/internal/listing"
+	"github.com/nicetry/engines/services/hub-engine/internal/members"
 )
 
 // Query asks for a page of cards.
@@ -29,8 +30,8 @@ type Query struct {
 type Filter struct {
 	Stage     string            `query:"stage_id" alias:"stage" doc:"An id or a slug."`
 	OwnerID   *uuid.UUID        `query:"owner_id" alias:"owner" format:"uuid"`
-	ContactID *uuid.UUID        `query:"contact_id" alias:"contact" format:"uuid"`
-	CompanyID *uuid.UUID        `query:"company_id" alias:"company" format:"uuid"`
+	ContactID *uuid.UUID        `query:"contact_id" alias:"contact" nonBlank:"true" format:"uuid"`
+	CompanyID *uuid.UUID        `query:"company_id" alias:"company" nonBlank:"true" format:"uuid"`
 	Kind      string            `query:"kind"`
 	Phase     string            `query:"phase" enum:"entrada,contacto,reunion,oportunidad,ganado,perdido,frio,tibio,hecho,descartado"`
 	Outcome   string            `query:"outcome" enum:"open,won,lost"`
@@ -39,7 +40,7 @@ type Filter struct {
 	Q         string            `query:"q" maxLength:"200" doc:"Part of the title."`
 	From      *wire.Instant     `query:"from" doc:"[start_date, due_date] overlaps [from, to)."`
 	To        *wire.Instant     `query:"to" doc:"Exclusive."`
-	IDs       []uuid.UUID       `query:"ids" comma:"true" format:"uuid"`
+	IDs       []uuid.UUID       `query:"ids" nonBlank:"true" comma:"true" format:"uuid"`
 	Fields    map[string]string `query:"fields.*" doc:"fields.<key>=<value>: a custom field equals the value."`
 	Sort      string            `query:"sort" enum:"created_at,-created_at,updated_at,-updated_at,due_date,-due_date,amount,-amount,expected_close_date,-expected_close_date,last_contact_at,-last_contact_at" doc:"- descends, and nulls come last."`
 }
@@ -134,10 +135,14 @@ func (f *Filter) stageIDs(layout *board.Layout, pipeline *board.Pipeline) ([]uui
 	if f.Stage != "" && notAnID != nil && len(layout.StageIDs(isStage)) == 0 {
 		return nil, apierr.Invalid("stage_id", "must be a stage's id or slug")
 	}
+	kind := layout.Kind(f.Kind)
+	if f.Kind != "" && kind == nil {
+		return nil, layout.NoSuchKind()
+	}
 	return layout.StageIDs(func(p board.Place) bool {
 		is := func(wanted, actual string) bool { return wanted == "" || wanted == actual }
 		return (pipeline == nil || pipeline == p.Pipeline) && isStage(p) &&
-			is(f.Kind, p.Kind.Slug) && is(f.Phase, p.Stage.PhaseName()) && is(f.Outcome, p.Stage.Outcome)
+			(kind == nil || kind == p.Kind) && is(f.Phase, p.Stage.PhaseName()) && is(f.Outcome, p.Stage.Outcome)
 	}), nil
 }
 
@@ -194,7 +199,7 @@ func customMatches(layout *board.Layout, key, text string, zone *time.Location) 
 		}
 	}
 	for _, value := range form.Distinct(values) {
-		objects = append(objects, string(listing.Object([]listing.Member{{Name: key, JSON: value}})))
+		objects = append(objects, string(members.Object([]members.Member{{Name: key, JSON: value}})))
 	}
 	if len(objects) == 0 {
 		return nil, apierr.Invalid("fields."+key, "%s", complaint)

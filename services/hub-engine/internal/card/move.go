@@ -41,8 +41,11 @@ func (s *Service) Move(ctx context.Context, id uuid.UUID, in Move) (Card, error)
 		if in.ExpectedStageID != nil && *in.ExpectedStageID != before.StageID {
 			return Card{}, apierr.Conflict("the card is not in the expected stage: it is in %s (%s)", from.Stage.Slug, before.StageID)
 		}
-		after, deed, e := before, journal.Updated, edit{kind: from.Kind}
-		if in.applyLoss(&e, &after); e.Err() != nil {
+		after, deed, e, loss := before, journal.Updated, edit{kind: from.Kind}, in.Loss
+		if from.Stage.Outcome == board.Lost && to.Stage.Outcome != board.Lost {
+			loss = loss.undone(from.Kind)
+		}
+		if loss.applyLoss(&e, &after); e.Err() != nil {
 			return Card{}, e.Err()
 		}
 		if to.Stage.ID != before.StageID {
@@ -133,7 +136,7 @@ type TransitionQuery struct {
 
 // TransitionFilter selects transitions.
 type TransitionFilter struct {
-	PipelineID *uuid.UUID `query:"pipeline_id" format:"uuid"`
+	Pipeline string `query:"pipeline_id" doc:"An id or a slug."`
 	listing.Window
 }
 
@@ -143,7 +146,15 @@ func (s *Service) Transitions(ctx context.Context, in *TransitionQuery) (page.Pa
 	if err != nil {
 		return page.Page[Transition]{}, err
 	}
-	query := listing.From(ctx, s.journal.DB, "card_stage_transitions").
-		Equal("pipeline_id", in.PipelineID).CreatedDuring("id", in.Window, zone)
+	query := listing.From(ctx, s.journal.DB, "card_stage_transitions").CreatedDuring("id", in.Window, zone)
+	if in.Pipeline != "" {
+		layout, err := s.boards.Current(ctx)
+		if err != nil {
+			return page.Page[Transition]{}, err
+		}
+		if query, err = (&Query{Pipeline: in.Pipeline}).narrowByPlace(query, layout); err != nil {
+			return page.Page[Transition]{}, err
+		}
+	}
 	return oldestTransitions.Descending().Page(ctx, query, *in.Paging(), in.TransitionFilter)
 }

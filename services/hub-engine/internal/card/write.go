@@ -43,6 +43,9 @@ type CardPatch struct {
 // Update changes a card's fields.
 func (s *Service) Update(ctx context.Context, target journal.Target, in CardPatch) (Card, error) {
 	return journal.Write(ctx, s.journal, func(ctx context.Context, w *journal.Tx) (Card, error) {
+		if err := s.HoldContact(ctx, w, in.ContactID.Ptr()); err != nil {
+			return Card{}, err
+		}
 		before, place, err := s.lockInPlace(ctx, w, target)
 		if err != nil {
 			return Card{}, err
@@ -63,6 +66,15 @@ func (s *Service) Update(ctx context.Context, target journal.Target, in CardPatc
 		after, err = s.save(ctx, w, journal.Updated, before, after)
 		return placed(after, place), err
 	})
+}
+
+// HoldContact keeps a contact, if there is one, from being deleted or merged. A write that will refer to a contact
+// calls it before it locks a card.
+func (s *Service) HoldContact(ctx context.Context, w *journal.Tx, id *uuid.UUID) error {
+	if id == nil {
+		return nil
+	}
+	return s.queries.HoldContact(ctx, w.TenantID, *id)
 }
 
 // Touch moves a locked card's last_contact_at forward to a time, but never into the future.

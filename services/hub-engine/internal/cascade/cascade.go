@@ -3,11 +3,8 @@
 package cascade
 
 import (
-	"bytes"
 	"context"
 	"errors"
-	"net/http"
-	"slices"
 
 	"github.com/google/uuid"
 
@@ -65,29 +62,24 @@ func (s *Service) MergeContacts(ctx context.Context, id uuid.UUID, in Merge) (di
 	if in.SourceID == id {
 		return directory.Contact{}, apierr.Invalid("source_id", "must be another contact: one cannot be merged with itself")
 	}
-	// In order of id, so that two opposite merges do not deadlock.
-	ids := []uuid.UUID{id, in.SourceID}
-	slices.SortFunc(ids, func(a, b uuid.UUID) int { return bytes.Compare(a[:], b[:]) })
-
 	return journal.Write(ctx, s.Journal, func(ctx context.Context, w *journal.Tx) (none directory.Contact, _ error) {
-		contacts, missing := map[uuid.UUID]directory.Contact{}, map[uuid.UUID]error{}
-		for _, each := range ids {
-			contact, err := s.Directory.LockContact(ctx, w, journal.Target{ID: each})
-			if refusal, ok := errors.AsType[*apierr.Error](err); err != nil && (!ok || refusal.Status != http.StatusNotFound) {
-				return none, err
-			}
-			contacts[each], missing[each] = contact, err
+		if err := s.Directory.LockMatching(ctx, w); err != nil {
+			return none, err
 		}
-		switch {
-		case missing[id] != nil:
-			return none, missing[id]
-		case missing[in.SourceID] != nil:
+		contact, err := s.Directory.LockContact(ctx, w, journal.Target{ID: id})
+		if err != nil {
+			return none, err
+		}
+		source, err := s.Directory.LockContact(ctx, w, journal.Target{ID: in.SourceID})
+		if _, missing := errors.AsType[*apierr.Error](err); missing {
 			return none, form.NoSuch("source_id", "contact")
+		} else if err != nil {
+			return none, err
 		}
 		if err := s.reassign(ctx, w, in.SourceID, &id); err != nil {
 			return none, err
 		}
-		return s.Directory.Absorb(ctx, w, contacts[id], contacts[in.SourceID])
+		return s.Directory.Absorb(ctx, w, contact, source)
 	})
 }
 

@@ -278,6 +278,26 @@ func (q *Queries) GetCards(ctx context.Context, ids []uuid.UUID, tenantID uuid.U
 	return items, nil
 }
 
+const holdContact = `-- name: HoldContact :exec
+SELECT FROM contacts WHERE tenant_id = $1 AND id = $2 FOR KEY SHARE
+`
+
+func (q *Queries) HoldContact(ctx context.Context, tenantID uuid.UUID, iD uuid.UUID) error {
+	_, err := q.db.Exec(ctx, holdContact, tenantID, iD)
+	return err
+}
+
+const holdContactOfCard = `-- name: HoldContactOfCard :exec
+SELECT FROM contacts p
+WHERE p.tenant_id = $1 AND p.id = (SELECT c.contact_id FROM cards c WHERE c.tenant_id = $1 AND c.id = $2)
+FOR KEY SHARE
+`
+
+func (q *Queries) HoldContactOfCard(ctx context.Context, tenantID uuid.UUID, cardID uuid.UUID) error {
+	_, err := q.db.Exec(ctx, holdContactOfCard, tenantID, cardID)
+	return err
+}
+
 const insertCard = `-- name: InsertCard :exec
 INSERT INTO cards (tenant_id, id, pipeline_id, stage_id, stage_entered_at, title, contact_id, owner_id, company_id, tags,
                    notes, amount, currency, start_date, due_date, priority, source, qualification, lost_reason, interest,

@@ -392,6 +392,35 @@ func (q *Queries) LockContact(ctx context.Context, tenantID uuid.UUID, iD uuid.U
 	return i, err
 }
 
+const lockContactForEdit = `-- name: LockContactForEdit :one
+SELECT tenant_id, id, name, phone, email, company_id, notes, tags, identities, phone_key, email_key, search, created_by, updated_by, created_at, updated_at FROM contacts WHERE tenant_id = $1 AND id = $2 FOR NO KEY UPDATE
+`
+
+// Cards and entries can still be made for it meanwhile.
+func (q *Queries) LockContactForEdit(ctx context.Context, tenantID uuid.UUID, iD uuid.UUID) (Contact, error) {
+	row := q.db.QueryRow(ctx, lockContactForEdit, tenantID, iD)
+	var i Contact
+	err := row.Scan(
+		&i.TenantID,
+		&i.ID,
+		&i.Name,
+		&i.Phone,
+		&i.Email,
+		&i.CompanyID,
+		&i.Notes,
+		&i.Tags,
+		&i.Identities,
+		&i.PhoneKey,
+		&i.EmailKey,
+		&i.Search,
+		&i.CreatedBy,
+		&i.UpdatedBy,
+		&i.CreatedAt,
+		&i.UpdatedAt,
+	)
+	return i, err
+}
+
 const lockMatchingContacts = `-- name: LockMatchingContacts :many
 SELECT c.tenant_id, c.id, c.name, c.phone, c.email, c.company_id, c.notes, c.tags, c.identities, c.phone_key, c.email_key, c.search, c.created_by, c.updated_by, c.created_at, c.updated_at FROM (
     SELECT found.id FROM (
@@ -410,7 +439,7 @@ SELECT c.tenant_id, c.id, c.name, c.phone, c.email, c.company_id, c.notes, c.tag
         SELECT e.id FROM contacts e WHERE e.tenant_id = $4 AND e.email_key = wanted.key ORDER BY e.email_key, e.id LIMIT 2
     ) found
     ORDER BY 1
-) matched, LATERAL (SELECT tenant_id, id, name, phone, email, company_id, notes, tags, identities, phone_key, email_key, search, created_by, updated_by, created_at, updated_at FROM contacts WHERE contacts.tenant_id = $4 AND contacts.id = matched.id FOR UPDATE) c
+) matched, LATERAL (SELECT tenant_id, id, name, phone, email, company_id, notes, tags, identities, phone_key, email_key, search, created_by, updated_by, created_at, updated_at FROM contacts WHERE contacts.tenant_id = $4 AND contacts.id = matched.id FOR NO KEY UPDATE) c
 `
 
 type LockMatchingContactsParams struct {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/nicetry/engines/pkg/apierr"
 	"github.com/nicetry/engines/pkg/bind"
+	"github.com/nicetry/engines/services/hub-engine/internal/db"
 	"github.com/nicetry/engines/services/hub-engine/internal/form"
 	"github.com/nicetry/engines/services/hub-engine/internal/journal"
 )
@@ -138,9 +139,7 @@ func (p *importPlan) add(contact *plannedContact) {
 
 func (p *importPlan) index(contact *plannedContact) {
 	for _, clue := range contact.after.clues() {
-		if !slices.Contains(p.holders[clue], contact) {
-			p.holders[clue] = append(p.holders[clue], contact)
-		}
+		p.holders[clue] = append(p.holders[clue], contact)
 	}
 }
 
@@ -175,7 +174,7 @@ func everyProblem(err error) string {
 func (p *importPlan) take(draft Contact) (status string, _ *plannedContact, _ error) {
 	clues := slices.DeleteFunc(draft.clues(), func(c clue) bool { return !slices.Contains(p.MatchOn, c.by) })
 	if len(clues) == 0 {
-		return "", nil, errors.New("the row has nothing to match on, so importing it again would repeat it: it needs one of " + strings.Join(p.MatchOn, ", "))
+		return "", nil, errors.New("the row has nothing to match on, so importing it again would repeat it: it needs a valid one of " + strings.Join(p.MatchOn, ", "))
 	}
 	at := slices.IndexFunc(clues, func(c clue) bool { return len(p.holders[c]) > 0 })
 	if at < 0 {
@@ -189,6 +188,9 @@ func (p *importPlan) take(draft Contact) (status string, _ *plannedContact, _ er
 
 	matched := p.holders[clues[at]]
 	match := matched[0]
+	if by := clues[at].by; by != byIdentity && contradicts(match.after, draft) {
+		return "", nil, errors.New("a contact has this " + by + " but another identity on the same channel, so may be someone else; match on identity alone to add the row")
+	}
 	if p.OnMatch != "update" {
 		return "skipped", match, nil
 	}
@@ -201,6 +203,9 @@ func (p *importPlan) take(draft Contact) (status string, _ *plannedContact, _ er
 	}
 	if reflect.DeepEqual(after, match.after) {
 		return "skipped", match, nil
+	}
+	for _, clue := range match.after.clues() {
+		p.holders[clue] = slices.DeleteFunc(p.holders[clue], func(holder *plannedContact) bool { return holder == match })
 	}
 	match.after, match.changed = after, true
 	p.index(match)
@@ -217,13 +222,19 @@ func (p *importPlan) refuseTaken(contact *plannedContact, draft Contact) error {
 	return nil
 }
 
-// overwritten is united with the other's values winning. A phone that differs only by the mobile 9 keeps it.
+// overwritten is united with the other's values winning.
 func overwritten(contact, other Contact) Contact {
-	winner := united(other, contact)
-	if contact.PhoneKey != nil && other.PhoneKey != nil && *contact.PhoneKey == *other.PhoneKey && len(*contact.Phone) > len(*other.Phone) {
-		winner.Phone = contact.Phone
-	}
-	contact.Name, contact.Phone, contact.Email = winner.Name, winner.Phone, winner.Email
-	contact.Notes, contact.CompanyID = winner.Notes, winner.CompanyID
-	return united(contact, other)
+	winner, after := united(other, contact), united(contact, other)
+	after.Name, after.Notes, after.CompanyID = winner.Name, winner.Notes, winner.CompanyID
+	after.Phone, after.PhoneKey, after.Email, after.EmailKey = winner.Phone, winner.PhoneKey, winner.Email, winner.EmailKey
+	return after
+}
+
+// contradicts reports whether the two are different people on one channel, whatever phone or email they share.
+func contradicts(contact, other Contact) bool {
+	return slices.ContainsFunc(other.Identities, func(theirs db.Identity) bool {
+		return keyOf(theirs).in(contact.Identities) < 0 && slices.ContainsFunc(contact.Identities, func(own db.Identity) bool {
+			return own.Channel == theirs.Channel && own.AccountID == theirs.AccountID
+		})
+	})
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/google/uuid"
 
@@ -18,8 +19,11 @@ import (
 	"github.com/nicetry/engines/services/hub-engine/internal/listing"
 )
 
-// maxListed bounds a contact's tags and its identities, which merges and imports add to.
-const maxListed = 100
+// The limits of what merges and imports add to.
+const (
+	maxListed = 100 // Tags, and identities.
+	maxNotes  = 100_000
+)
 
 // Contact is a person.
 type Contact struct {
@@ -88,6 +92,8 @@ func (c *Contact) check() error {
 		return apierr.Invalid("name", "is required, unless the contact has a phone, an email or an identity")
 	case len(c.Identities) > maxListed:
 		return apierr.Invalid("identities", "would be more than %d", maxListed)
+	case c.Notes != nil && utf8.RuneCountInString(*c.Notes) > maxNotes:
+		return apierr.Invalid("notes", "would be more than %d characters", maxNotes)
 	case len(c.Tags) > maxListed:
 		return apierr.Invalid("tags", "would be more than %d", maxListed)
 	}
@@ -103,11 +109,11 @@ type ContactQuery struct {
 // ContactFilter selects contacts.
 type ContactFilter struct {
 	Q         string      `query:"q" maxLength:"200" doc:"Part of the name, email or phone."`
-	Phone     string      `query:"phone" maxLength:"100" doc:"In any spelling, with or without the mobile 9."`
-	Email     string      `query:"email"`
-	CompanyID *uuid.UUID  `query:"company_id" format:"uuid"`
+	Phone     string      `query:"phone" nonBlank:"true" maxLength:"100" doc:"In any spelling, with or without the mobile 9."`
+	Email     string      `query:"email" nonBlank:"true"`
+	CompanyID *uuid.UUID  `query:"company_id" nonBlank:"true" format:"uuid"`
 	Tags      []string    `query:"tag" doc:"Has all of them."`
-	IDs       []uuid.UUID `query:"ids" comma:"true" format:"uuid"`
+	IDs       []uuid.UUID `query:"ids" nonBlank:"true" comma:"true" format:"uuid"`
 }
 
 var newestContacts = listing.ByCreation(func(c Contact) uuid.UUID { return c.ID }).Descending()
@@ -115,13 +121,14 @@ var newestContacts = listing.ByCreation(func(c Contact) uuid.UUID { return c.ID 
 // Contacts lists contacts, newest first.
 func (s *Service) Contacts(ctx context.Context, in *ContactQuery) (page.Page[Contact], error) {
 	query := listing.From(ctx, s.journal.DB, "contacts").Search(in.Q, phoneSearch(in.Q)).
-		Equal("email_key", emailKey(in.Email)).Equal("company_id", in.CompanyID).Tagged(in.Tags).Among("id", in.IDs)
-	if phone := NormalizePhone(strings.TrimSpace(in.Phone)); phoneKey(phone) == "" {
-		query = query.Equal("phone", phone)
-	} else if strings.HasPrefix(in.Phone, " ") { // A + that was not escaped arrives as a space.
-		query = query.Where("phone_key IN (?, ?)", phoneKey(phone), phoneKey(NormalizePhone("+"+in.Phone)))
-	} else {
-		query = query.Equal("phone_key", phoneKey(phone))
+		Equal("company_id", in.CompanyID).Tagged(in.Tags).Among("id", in.IDs)
+	if in.Email != "" {
+		query = query.Where("email_key = ?", emailKey(in.Email))
+	}
+	if keys := phoneKeys(in.Phone); len(keys) > 0 {
+		query = query.Where("phone_key = ANY (?)", keys)
+	} else if in.Phone != "" {
+		query = query.Where("phone = ?", strings.TrimSpace(in.Phone)).Search(in.Phone) // The search lends its index.
 	}
 	return newestContacts.Page(ctx, query, *in.Paging(), in.ContactFilter)
 }
@@ -154,8 +161,9 @@ func (s *Service) UpdateContact(ctx context.Context, target journal.Target, in C
 
 func (s *Service) editContact(ctx context.Context, target journal.Target, edit func(*journal.Tx, Contact) (Contact, error)) (Contact, error) {
 	return journal.Write(ctx, s.journal, func(ctx context.Context, w *journal.Tx) (Contact, error) {
-		before, err := s.LockContact(ctx, w, target)
-		if err != nil {
+		row, err := s.queries.LockContactForEdit(ctx, w.TenantID, target.ID)
+		before := Contact(row)
+		if err := target.Admit(journal.Contact, before, err); err != nil {
 			return before, err
 		}
 		w.After(before)

@@ -25,8 +25,11 @@ func New(j *journal.Journal) *Service { return &Service{journal: j, queries: j.Q
 func setEmail(f *form.Form, column **string, sent wire.Opt[string]) {
 	sent.Value = withoutMarks(sent.Value)
 	if sent = form.Line(sent); sent.Ptr() != nil {
-		if address, err := mail.ParseAddress(sent.Value); err != nil || address.Address != sent.Value {
+		// What is pasted from a mail client may be a link, or have a name in front.
+		if address, err := mail.ParseAddress(strings.TrimPrefix(sent.Value, "mailto:")); err != nil {
 			f.Refuse("email", "must be one address, such as ana@example.com")
+		} else {
+			sent.Value = address.Address
 		}
 	}
 	form.Set(column, sent)

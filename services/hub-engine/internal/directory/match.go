@@ -3,10 +3,13 @@ package directory
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
+	"strings"
 
 	"github.com/google/uuid"
 
+	"github.com/nicetry/engines/pkg/apierr"
 	"github.com/nicetry/engines/services/hub-engine/internal/db"
 	"github.com/nicetry/engines/services/hub-engine/internal/form"
 	"github.com/nicetry/engines/services/hub-engine/internal/journal"
@@ -39,8 +42,13 @@ func (c *Contact) clues() (clues []clue) {
 	return clues
 }
 
-// lockMatches locks the contacts that share a clue with any of the drafts. Writes that match take turns, so none
-// creates a contact that another is just creating.
+// LockMatching makes the writes that match or merge contacts take turns, so that none creates a person whom another
+// is just creating or moving. It comes before any contact's lock.
+func (s *Service) LockMatching(ctx context.Context, w *journal.Tx) error {
+	return s.queries.LockName(ctx, "matching contacts", w.TenantID)
+}
+
+// lockMatches locks the contacts that share a clue with any of the drafts.
 func (s *Service) lockMatches(ctx context.Context, w *journal.Tx, drafts ...Contact) ([]db.Contact, error) {
 	wanted := db.LockMatchingContactsParams{TenantID: w.TenantID}
 	for _, draft := range drafts {
@@ -57,7 +65,7 @@ func (s *Service) lockMatches(ctx context.Context, w *journal.Tx, drafts ...Cont
 			}
 		}
 	}
-	if err := s.queries.LockName(ctx, "matching contacts", w.TenantID); err != nil {
+	if err := s.LockMatching(ctx, w); err != nil {
 		return nil, err
 	}
 	return s.queries.LockMatchingContacts(ctx, wanted)
@@ -104,6 +112,11 @@ func (s *Service) FindOrCreateContact(ctx context.Context, in ContactSought) (co
 		created = true
 		return s.claimAndSave(ctx, w, nil, draft)
 	})
+	if _, refused := errors.AsType[*apierr.Error](err); refused { // A plain create may have just taken the identity.
+		if owner, found, failure := s.findByIdentity(ctx, key); failure != nil || found {
+			return owner, false, failure
+		}
+	}
 	return contact, created, err
 }
 
@@ -116,7 +129,12 @@ func united(contact, other Contact) Contact {
 		return cmp.Or(others, own)
 	}
 	contact.Name, contact.Notes = fill(contact.Name, other.Name), fill(contact.Notes, other.Notes)
-	contact.Phone, contact.Email = fill(contact.Phone, other.Phone), fill(contact.Email, other.Email)
+	contact.Email = fill(contact.Email, other.Email)
+	// A real number beats a placeholder, and the same number is better with its mobile 9.
+	if contact.Phone == nil || other.PhoneKey != nil &&
+		(contact.PhoneKey == nil || *contact.PhoneKey == *other.PhoneKey && strings.HasPrefix(*other.Phone, argentineMobile)) {
+		contact.Phone = other.Phone
+	}
 	contact.CompanyID = cmp.Or(contact.CompanyID, other.CompanyID)
 	contact.Tags = form.Distinct(contact.Tags, other.Tags)
 	contact.Identities = slices.Clone(contact.Identities)
@@ -134,7 +152,11 @@ func (s *Service) Absorb(ctx context.Context, w *journal.Tx, contact, source Con
 	if err := s.RemoveContact(ctx, w, source); err != nil {
 		return contact, err
 	}
-	return s.saveContact(ctx, w, &contact, united(contact, source))
+	merged := united(contact, source)
+	if source.Notes != nil && !strings.Contains(*merged.Notes, *source.Notes) {
+		merged.Notes = new(*merged.Notes + "\n\n" + *source.Notes)
+	}
+	return s.saveContact(ctx, w, &contact, merged)
 }
 
 func (s *Service) contactsByID(ctx context.Context, tenantID uuid.UUID, ids []uuid.UUID) (map[uuid.UUID]Contact, error) {

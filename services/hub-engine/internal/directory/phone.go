@@ -1,11 +1,15 @@
 package directory
 
 import (
+	"cmp"
+	"regexp"
 	"strings"
 	"unicode"
 
 	"github.com/nyaruka/phonenumbers"
 	"golang.org/x/text/unicode/norm"
+
+	"github.com/nicetry/engines/services/hub-engine/internal/form"
 )
 
 const (
@@ -15,35 +19,44 @@ const (
 	// WhatsApp still puts the 1 that Mexico dropped after the country's code.
 	mexico, oldMexicanMobile = "+52", "+521"
 
+	// WhatsApp leaves out the 9 that Brazil put in front of its mobiles, after the two digits of the area.
+	brazil, oldBrazilianMobile = "+55", len("+55") + 2 + 8
+
 	shortestInternational = 11
-	// shortestKey keeps placeholders such as "0" or "n/a" from making strangers match.
-	shortestKey = 6
+)
+
+var (
+	// wrapping is what comes around a number that was pasted from a link, a chat or a spreadsheet.
+	wrapping = regexp.MustCompile(`(?i)^('|(https?://)?wa\.me/|(tel|tel[eé]fono|cel|celular|m[oó]vil|phone|whatsapp|wa)\b[:.]?)|(@s\.whatsapp\.net|@c\.us|\.0)$`)
+	// remark is a note such as "(mamá)". The phone keeps it, and still matches by its number.
+	remark = regexp.MustCompile(`\(\D+\)$`)
 )
 
 // NormalizePhone is the number in E.164 if it can be read as a valid one, and otherwise what was typed.
 func NormalizePhone(typed string) string {
-	digits, international, ok := dialled(typed)
-	if !ok {
-		return typed
-	}
-	if !international {
-		if number, ok := validNumber(digits); ok {
-			return number
-		}
-		if len(digits) < shortestInternational {
-			return typed
-		}
-	}
-	if number, ok := validInternational("+" + digits); ok {
+	if number, ok := readPhone(typed); ok {
 		return number
 	}
 	return typed
 }
 
+func readPhone(typed string) (string, bool) {
+	digits, international, ok := dialled(typed)
+	if !ok {
+		return "", false
+	}
+	if !international {
+		if number, ok := validNumber(digits); ok || len(digits) < shortestInternational {
+			return number, ok
+		}
+	}
+	return validInternational("+" + digits)
+}
+
 // dialled reads text that is one number and nothing else. A letter or a slash means an extension or a second number.
 func dialled(typed string) (digits string, international, ok bool) {
 	var kept []byte
-	for _, r := range norm.NFKC.String(withoutMarks(typed)) {
+	for _, r := range wrapping.ReplaceAllString(norm.NFKC.String(withoutMarks(typed)), "") {
 		switch {
 		case '0' <= r && r <= '9':
 			kept = append(kept, byte(r))
@@ -63,6 +76,9 @@ func validInternational(number string) (string, bool) {
 	}
 	if national, ok := strings.CutPrefix(number, oldMexicanMobile); ok {
 		return validNumber(mexico + national)
+	}
+	if strings.HasPrefix(number, brazil) && len(number) == oldBrazilianMobile {
+		return validNumber(number[:len(number)-8] + "9" + number[len(number)-8:])
 	}
 	// The 9 says that it is a mobile, so a 0 or a 15 that follows is a slip.
 	if national, ok := strings.CutPrefix(number, argentineMobile); ok {
@@ -88,18 +104,19 @@ func withoutMobileNine(number string) string {
 	return number
 }
 
-// phoneKey is equal for two normalised phones that reach the same person. It is empty for one that names nobody.
+// phoneKey is equal for two phones that reach the same person. It is empty for what is not a valid number, since
+// strangers share placeholders, local numbers and whatever a spreadsheet has made of theirs.
 func phoneKey(phone string) string {
-	digits := strings.Map(func(r rune) rune {
-		if r == '+' || '0' <= r && r <= '9' {
-			return r
-		}
-		return -1
-	}, phone)
-	if len(digits) < shortestKey || strings.Trim(digits, "+0") == "" {
-		return ""
+	number, _ := readPhone(remark.ReplaceAllString(phone, ""))
+	return withoutMobileNine(number)
+}
+
+// phoneKeys is the keys that a phone in a query may mean. A + that was not escaped arrives as a space.
+func phoneKeys(phone string) []string {
+	if strings.HasPrefix(phone, " ") {
+		return form.Distinct([]string{phoneKey(phone), phoneKey("+" + phone)})
 	}
-	return withoutMobileNine(digits)
+	return form.Distinct([]string{phoneKey(phone)})
 }
 
 // withoutMarks drops the invisible characters that come with text pasted from a phone.
@@ -112,18 +129,18 @@ func withoutMarks(text string) string {
 	}, text)
 }
 
-// phoneSearch is what to look for if a search is a phone or part of one, however it is spaced.
-func phoneSearch(q string) string {
-	if _, _, ok := dialled(q); !ok {
-		return ""
-	}
-	return phoneKey(NormalizePhone(q))
+// phoneSearch is one spelling of a phone or of part of one, however it was spaced. It is empty for other text.
+func phoneSearch(text string) string {
+	digits, _, _ := dialled(text)
+	return cmp.Or(phoneKey(text), digits)
 }
 
-// phoneSearchable is the spelling of a phone that phoneSearch finds.
+// phoneSearchable is the spelling that phoneSearch finds, if the phone is not stored in it.
 func phoneSearchable(phone *string) *string {
-	if phone == nil || phoneKey(*phone) == *phone {
-		return nil
+	if phone != nil {
+		if spelling := phoneSearch(*phone); spelling != *phone {
+			return &spelling
+		}
 	}
-	return new(phoneKey(*phone))
+	return nil
 }

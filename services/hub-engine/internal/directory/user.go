@@ -60,7 +60,7 @@ type UserQuery struct {
 // UserFilter selects users.
 type UserFilter struct {
 	System     string `query:"external_system"`
-	ExternalID string `query:"external_id"`
+	ExternalID string `query:"external_id" nonBlank:"true"`
 	Active     *bool  `query:"active"`
 }
 

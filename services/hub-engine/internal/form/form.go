@@ -90,10 +90,13 @@ func Distinct(lists ...[]string) []string {
 }
 
 // Ignored is a read-only field, which a client may send back with whatever it read.
-type Ignored struct{}
+type Ignored struct{ Sent bool }
 
 // UnmarshalJSONFrom skips the value.
-func (*Ignored) UnmarshalJSONFrom(decoder *jsontext.Decoder) error { return decoder.SkipValue() }
+func (i *Ignored) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
+	i.Sent = true
+	return decoder.SkipValue()
+}
 
 // Schema allows anything.
 func (Ignored) Schema(huma.Registry) *huma.Schema { return &huma.Schema{} }
@@ -109,7 +112,9 @@ type ReadOnly struct {
 
 // Requiring marks fields of a schema as required. It lets a create share its fields with the patch.
 func Requiring(schema *huma.Schema, fields ...string) *huma.Schema {
-	schema.Required = append(schema.Required, fields...)
+	for _, field := range fields {
+		schema.Required, schema.Properties[field].Nullable = append(schema.Required, field), false
+	}
 	return schema
 }
 

@@ -7,24 +7,35 @@ import (
 	"golang.org/x/text/unicode/norm"
 )
 
-// Fold is text as a search compares it: in lower case, without accents or invisible marks, and with single spaces.
+// Alphanumerics are the characters that make up words in folded text.
+const Alphanumerics = "abcdefghijklmnopqrstuvwxyz0123456789"
+
+// Fold is text as a search compares it: in lower case, without accents or invisible marks, and with a single space
+// between a word and whatever follows it.
 func Fold(text string) string {
-	bare := strings.Map(func(r rune) rune {
+	var folded strings.Builder
+	inWord := false
+	for _, r := range norm.NFKD.String(text) {
 		if r > unicode.MaxASCII && unicode.In(r, unicode.Mn, unicode.Cf) {
-			return -1
+			continue
 		}
-		return unicode.ToLower(r)
-	}, norm.NFKD.String(text))
-	return strings.Join(strings.Fields(bare), " ")
+		r = unicode.ToLower(r)
+		wasInWord := inWord
+		if inWord = strings.ContainsRune(Alphanumerics, r); wasInWord && !inWord {
+			folded.WriteByte(' ')
+		}
+		folded.WriteRune(r)
+	}
+	return strings.Join(strings.Fields(folded.String()), " ")
 }
 
-// Searchable is the search column of a row with these texts. No search matches across two of them.
+// Searchable is the search column of a row with these texts. Every word in it is followed by a space.
 func Searchable(texts ...*string) string {
-	lines := make([]string, 0, len(texts))
+	var search strings.Builder
 	for _, text := range texts {
 		if text != nil {
-			lines = append(lines, Fold(*text))
+			search.WriteString(Fold(*text) + " \n")
 		}
 	}
-	return strings.Join(lines, "\n")
+	return search.String()
 }

@@ -32,7 +32,7 @@ type ChangeQuery struct {
 // ChangeFilter selects history entries.
 type ChangeFilter struct {
 	Entity   string     `query:"entity" enum:"card,card_link,entry,appointment,contact,company,user,kind,pipeline,stage,subscription"`
-	EntityID *uuid.UUID `query:"entity_id" format:"uuid"`
+	EntityID *uuid.UUID `query:"entity_id" nonBlank:"true" format:"uuid"`
 	Actor    string     `query:"actor"`
 	listing.Window
 }

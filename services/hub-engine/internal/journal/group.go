@@ -16,20 +16,14 @@ const (
 	groupSize  = 32
 )
 
-// Request is one caller's part of a group.
-type Request[In any] struct {
-	Ctx  context.Context // The caller's own. The group's transaction is not in it.
-	Body In
-}
-
 // GroupWork answers each call of a group, after telling w whose it is. A call that it refuses must have written
 // nothing. Its own error fails them all.
-type GroupWork[In, Out any] func(ctx context.Context, w *Tx, calls []*worker.Call[Request[In], Out]) error
+type GroupWork[In, Out any] func(ctx context.Context, w *Tx, calls []*worker.Call[In, Out]) error
 
-// Grouped returns a write whose concurrent calls in one tenant share a transaction. That is far cheaper for each,
-// and no caller can tell: every one is answered after the commit, and none fails for another's input.
+// Grouped returns a write whose concurrent calls in one tenant share a transaction. That is far cheaper for each.
+// Every one is answered after the commit, and none fails for another's input, though it may wait for another's lock.
 func Grouped[In, Out any](j *Journal, work GroupWork[In, Out]) func(context.Context, In) (Out, error) {
-	type call = worker.Call[Request[In], Out]
+	type call = worker.Call[In, Out]
 	var commit func(ctx context.Context, calls ...*call)
 	commit = func(ctx context.Context, calls ...*call) {
 		err := j.Do(ctx, func(ctx context.Context, w *Tx) error { return work(ctx, w, calls) })
@@ -43,16 +37,15 @@ func Grouped[In, Out any](j *Journal, work GroupWork[In, Out]) func(context.Cont
 			}
 		}
 	}
-	merger := &worker.Merger[uuid.UUID, Request[In], Out]{Lanes: groupLanes, Most: groupSize, Run: func(calls []*call) {
-		commit(context.WithoutCancel(calls[0].In.Ctx), calls...)
-	}}
+	merger := &worker.Merger[uuid.UUID, In, Out]{
+		Lanes: groupLanes, Most: groupSize, Run: func(ctx context.Context, calls []*call) { commit(ctx, calls...) },
+	}
 
 	return func(ctx context.Context, body In) (Out, error) {
-		request := Request[In]{Ctx: ctx, Body: body}
 		if !pg.InTx(ctx) {
-			return merger.Do(auth.From(ctx).TenantID, request)
+			return merger.Do(ctx, auth.From(ctx).TenantID, body)
 		}
-		alone := &call{In: request} // It has to commit with its idempotency record.
+		alone := &call{Ctx: ctx, In: body} // It has to commit with its idempotency record.
 		commit(ctx, alone)
 		return alone.Out, alone.Err
 	}

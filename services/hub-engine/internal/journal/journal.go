@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"net/http"
 	"time"
 
 	"github.com/google/uuid"
@@ -66,7 +67,7 @@ func Write[T any](ctx context.Context, j *Journal, work func(ctx context.Context
 		switch lost := pg.Constraint(err); {
 		case lost == takenIdentity:
 		case lost == staleConfig:
-			j.settings.Clear()
+			j.settings.Forget(auth.From(ctx).TenantID)
 		case refused:
 			// The refusal may rest on a cache that the database never got to check.
 			if fresh, failure := j.FreshSettings(ctx); failure != nil || fresh.Version == settings.Version {
@@ -76,7 +77,7 @@ func Write[T any](ctx context.Context, j *Journal, work func(ctx context.Context
 			return result, err
 		}
 	}
-	return result, apierr.Conflict("other writes kept changing what this one depends on; try again")
+	return result, apierr.New(http.StatusServiceUnavailable, apierr.CodeUnavailable, "other writes kept changing what this one depends on; try again")
 }
 
 // Do is Write for work without a result.
@@ -97,7 +98,7 @@ func Configure[T any](ctx context.Context, j *Journal, work func(ctx context.Con
 		if err != nil {
 			return none, err
 		}
-		pg.AfterCommit(ctx, j.settings.Clear)
+		pg.AfterCommit(ctx, func() { j.settings.Forget(tenantID) })
 		return record(ctx, j, settings, work)
 	})
 }

@@ -46,7 +46,7 @@ func (j *Journal) FreshSettings(ctx context.Context) (*Settings, error) {
 	if settings, err := j.Settings(ctx); err != nil || settings.Version >= version {
 		return settings, err
 	}
-	j.settings.Clear()
+	j.settings.Forget(auth.From(ctx).TenantID)
 	return j.Settings(ctx)
 }
 

@@ -11,7 +11,7 @@ import (
 	"github.com/nicetry/engines/pkg/auth"
 	"github.com/nicetry/engines/pkg/pg"
 	"github.com/nicetry/engines/services/hub-engine/internal/db"
-	"github.com/nicetry/engines/services/hub-engine/internal/listing"
+	"github.com/nicetry/engines/services/hub-engine/internal/members"
 	"github.com/nicetry/engines/services/hub-engine/internal/rowid"
 )
 
@@ -106,11 +106,11 @@ type entry struct {
 }
 
 func (w *Tx) record(e entry, before, after Row) bool {
-	var sides [2][]listing.Member
+	var sides [2][]members.Member
 	for i, row := range []Row{before, after} {
 		if row != nil {
 			var err error
-			sides[i], err = listing.MembersOf(row)
+			sides[i], err = members.Of(row)
 			w.err = errors.Join(w.err, err)
 			e.entityID, _ = row.Version()
 		}
@@ -119,7 +119,7 @@ func (w *Tx) record(e entry, before, after Row) bool {
 	if len(changed) == 0 {
 		return false
 	}
-	e.id, e.at, e.diff, e.caller = w.NewID(), w.Now, listing.Object(changed), w.caller
+	e.id, e.at, e.diff, e.caller = w.NewID(), w.Now, members.Object(changed), w.caller
 	w.entries = append(w.entries, e)
 	return true
 }
@@ -128,8 +128,8 @@ func (w *Tx) record(e entry, before, after Row) bool {
 var stamps = []string{"id", "created_at", "updated_at", "created_by", "updated_by"}
 
 // diff compares two versions of a row, which have the same fields in the same order. A missing one is all nulls.
-func diff(before, after []listing.Member) []listing.Member {
-	changed := make([]listing.Member, 0, max(len(before), len(after)))
+func diff(before, after []members.Member) []members.Member {
+	changed := make([]members.Member, 0, max(len(before), len(after)))
 	for i := range cap(changed) {
 		name, from, to := "", "null", "null"
 		if before != nil {
@@ -139,7 +139,7 @@ func diff(before, after []listing.Member) []listing.Member {
 			name, to = after[i].Name, after[i].JSON
 		}
 		if from != to && !slices.Contains(stamps, name) {
-			changed = append(changed, listing.Member{Name: name, JSON: `{"from":` + from + `,"to":` + to + `}`})
+			changed = append(changed, members.Member{Name: name, JSON: `{"from":` + from + `,"to":` + to + `}`})
 		}
 	}
 	return changed

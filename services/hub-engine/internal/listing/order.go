@@ -58,25 +58,33 @@ func (o Order[T]) NullsLast() Order[T] {
 
 // Page fetches one page of the query. The filter is all that made the query and chose the order.
 func (o Order[T]) Page(ctx context.Context, q Query, request page.Request, filter any) (page.Page[T], error) {
-	return page.List(request, filter, o.keyOf, func(after *Key, limit int) ([]T, error) {
-		if !o.nullable {
-			return o.fetch(ctx, q, after, limit)
-		}
-		// The values and the nulls are two ranges of one index, read in turn.
-		var rows []T
-		if after == nil || after.Value != nil {
-			var err error
-			if rows, err = o.fetch(ctx, q.Where(o.column+" IS NOT NULL"), after, limit); err != nil || len(rows) == limit {
-				return rows, err
-			}
-			after = nil
-		}
-		nulls, err := o.fetch(ctx, q.Where(o.column+" IS NULL"), after, limit-len(rows))
-		return append(rows, nulls...), err
+	cut := false
+	result, err := page.List(request, filter, o.keyOf, func(after *Key, limit int) (rows []T, err error) {
+		rows, cut, err = o.fetchNullsLast(ctx, q, after, limit)
+		return rows, err
 	})
+	if cut && err == nil && result.Next == "" {
+		result.Next, err = page.Cursor(filter, o.keyOf(result.Items[len(result.Items)-1]))
+	}
+	return result, err
 }
 
-func (o Order[T]) fetch(ctx context.Context, q Query, after *Key, limit int) ([]T, error) {
+// fetchNullsLast reads the values and the nulls in turn, as two ranges of one index.
+func (o Order[T]) fetchNullsLast(ctx context.Context, q Query, after *Key, limit int) (rows []T, cut bool, err error) {
+	if !o.nullable {
+		return o.fetch(ctx, q, after, limit)
+	}
+	if after == nil || after.Value != nil {
+		if rows, cut, err = o.fetch(ctx, q.Where(o.column+" IS NOT NULL"), after, limit); err != nil || cut || len(rows) == limit {
+			return rows, cut, err
+		}
+		after = nil
+	}
+	nulls, cut, err := o.fetch(ctx, q.Where(o.column+" IS NULL"), after, limit-len(rows))
+	return append(rows, nulls...), cut, err
+}
+
+func (o Order[T]) fetch(ctx context.Context, q Query, after *Key, limit int) (_ []T, cut bool, _ error) {
 	direction, follows := "", ">"
 	if o.descending {
 		direction, follows = " DESC", "<"
@@ -94,7 +102,7 @@ func (o Order[T]) fetch(ctx context.Context, q Query, after *Key, limit int) ([]
 	}
 	q.expected = limit
 	// The limit is part of the text, because a prepared plan would have to guess it.
-	return Select[T](ctx, q, "SELECT "+o.columns+" "+Rows+" ORDER BY "+order+" LIMIT "+strconv.Itoa(limit))
+	return selectWithin[T](ctx, q, q.budget, "SELECT "+o.columns+" "+Rows+" ORDER BY "+order+" LIMIT "+strconv.Itoa(limit))
 }
 
 // InMemory pages through rows that are already in ascending order of their key.

@@ -18,6 +18,9 @@ import (
 	"github.com/nicetry/engines/services/hub-engine/internal/rowid"
 )
 
+// pageBytes bounds the memory that a list of very large rows takes.
+const pageBytes = 8 << 20
+
 // Query is a table and the conditions on its rows. It is a value: each method returns a narrower one.
 type Query struct {
 	db    *pg.DB
@@ -26,12 +29,20 @@ type Query struct {
 	args  []any
 	// delicate is set once the best plan depends on the arguments.
 	delicate bool
+	// budget is the bytes of a page, past which it ends early.
+	budget   int
 	expected int // Rows to make room for.
 }
 
 // From is the caller's tenant's rows in the table.
 func From(ctx context.Context, db *pg.DB, table string) Query {
-	return Query{db: db, table: table, where: "tenant_id = ?", args: []any{auth.From(ctx).TenantID}}
+	return Query{db: db, table: table, where: "tenant_id = ?", args: []any{auth.From(ctx).TenantID}, budget: pageBytes}
+}
+
+// OneOf is for a page that is one of several in an answer, and shares their bytes.
+func (q Query) OneOf(pages int) Query {
+	q.budget /= pages
+	return q
 }
 
 // Where adds a condition, in which each ? stands for the next value.
@@ -48,7 +59,7 @@ func (q Query) and(condition string, values ...any) Query {
 
 // Equal compares a column with a filter's value, unless that is empty or a nil pointer.
 func (q Query) Equal(column string, value any) Query {
-	if reflect.ValueOf(value).IsZero() {
+	if value == nil || reflect.ValueOf(value).IsZero() {
 		return q
 	}
 	return q.Where(column+" = ?", value)
@@ -81,19 +92,37 @@ func (q Query) Tagged(tags []string) Query {
 
 var likeSpecials = strings.NewReplacer(`\`, `\\`, `%`, `\%`, `_`, `\_`)
 
-// Search keeps the rows whose search column contains any of the texts that are not blank.
+// Search keeps the rows whose search column contains every word of any one of the texts that are not blank.
 func (q Query) Search(texts ...string) Query {
-	var conditions []string
+	var alternatives []string
 	var patterns []any
 	for _, text := range texts {
-		if text = form.Fold(text); text != "" {
-			conditions, patterns = append(conditions, "search LIKE ?"), append(patterns, "%"+likeSpecials.Replace(text)+"%")
+		words := strings.Fields(text)
+		var conditions []string
+		for _, word := range words {
+			switch word = form.Fold(word); {
+			case len(words) == 1 && len(word) == 2 && strings.Trim(word, form.Alphanumerics) == "":
+				conditions, patterns = append(conditions, "search LIKE ANY (?)"), append(patterns, withEachThird(word))
+			case word != "":
+				conditions, patterns = append(conditions, "search LIKE ?"), append(patterns, "%"+likeSpecials.Replace(word)+"%")
+			}
+		}
+		if len(conditions) > 0 {
+			alternatives = append(alternatives, strings.Join(conditions, " AND "))
 		}
 	}
-	if len(conditions) == 0 {
+	if len(alternatives) == 0 {
 		return q
 	}
-	return q.Where("("+strings.Join(conditions, " OR ")+")", patterns...)
+	return q.Where("("+strings.Join(alternatives, " OR ")+")", patterns...)
+}
+
+// withEachThird lets an index of trigrams find two characters, by trying all that can follow them.
+func withEachThird(pair string) (patterns []string) {
+	for _, third := range " " + form.Alphanumerics {
+		patterns = append(patterns, "%"+pair+string(third)+"%")
+	}
+	return patterns
 }
 
 // Window is the half-open interval [since, until).

@@ -2,6 +2,8 @@ package listing
 
 import (
 	"context"
+	"errors"
+	"math"
 	"reflect"
 	"regexp"
 	"slices"
@@ -20,6 +22,14 @@ const Rows = "FROM {rows}"
 // Select runs a statement over the query's rows, and reads its columns into T's fields by position. Each ? of the
 // statement, which must come before Rows, stands for the next of the values.
 func Select[T any](ctx context.Context, q Query, statement string, values ...any) ([]T, error) {
+	rows, _, err := selectWithin[T](ctx, q, math.MaxInt, statement, values...)
+	return rows, err
+}
+
+var errBudgetSpent = errors.New("the rows have used up their bytes")
+
+// selectWithin leaves out the rows that follow the one that spends the budget, and says whether there were any.
+func selectWithin[T any](ctx context.Context, q Query, budget int, statement string, values ...any) (_ []T, cut bool, _ error) {
 	statement = strings.Replace(statement, Rows, "FROM "+q.table+" WHERE "+q.where, 1)
 	args := pgx.NamedArgs{}
 	for i, value := range slices.Concat(values, q.args) {
@@ -32,7 +42,7 @@ func Select[T any](ctx context.Context, q Query, statement string, values ...any
 	}
 	rows, err := q.db.Query(ctx, statement, arguments...)
 	if err != nil {
-		return nil, err
+		return nil, false, err
 	}
 	// Every row is scanned into the same one and copied out, which costs a fraction of finding its fields each time.
 	var row T
@@ -42,10 +52,19 @@ func Select[T any](ctx context.Context, q Query, statement string, values ...any
 	}
 	list := make([]T, 0, q.expected)
 	_, err = pgx.ForEachRow(rows, targets, func() error {
+		if budget <= 0 {
+			return errBudgetSpent
+		}
+		for _, value := range rows.RawValues() {
+			budget -= len(value)
+		}
 		list, row = append(list, row), *new(T)
 		return nil
 	})
-	return list, err
+	if errors.Is(err, errBudgetSpent) {
+		return list, true, nil
+	}
+	return list, false, err
 }
 
 var fieldsByType sync.Map
@@ -60,12 +79,6 @@ func storedFields[T any]() []reflect.StructField {
 		fieldsByType.Store(reflect.TypeFor[T](), fields)
 	}
 	return fields.([]reflect.StructField)
-}
-
-// Exists reports whether the query has any row.
-func (q Query) Exists(ctx context.Context) (bool, error) {
-	rows, err := Select[struct{ One int }](ctx, q, "SELECT 1 "+Rows+" LIMIT 1")
-	return len(rows) > 0, err
 }
 
 var wordBoundary = regexp.MustCompile(`([a-z])([A-Z])`)

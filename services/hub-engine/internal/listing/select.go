@@ -12,6 +12,7 @@ import (
 
 	"github.com/nicetry/engines/pkg/apierr"
 	"github.com/nicetry/engines/pkg/page"
+	"github.com/nicetry/engines/services/hub-engine/internal/members"
 )
 
 // Request is the parameters that every list takes.
@@ -55,11 +56,11 @@ func (s Selection[T]) MarshalJSONTo(encoder *jsontext.Encoder) error {
 	}
 	trimmed := make([]jsontext.Value, len(s.Rows))
 	for i, row := range s.Rows {
-		members, err := MembersOf(row)
+		all, err := members.Of(row)
 		if err != nil {
 			return err
 		}
-		trimmed[i] = Object(slices.DeleteFunc(members, func(m Member) bool { return m.Name != "id" && !slices.Contains(s.Fields, m.Name) }))
+		trimmed[i] = members.Object(slices.DeleteFunc(all, func(m members.Member) bool { return m.Name != "id" && !slices.Contains(s.Fields, m.Name) }))
 	}
 	return json.MarshalEncode(encoder, trimmed)
 }

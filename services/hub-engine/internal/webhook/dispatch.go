@@ -50,6 +50,10 @@ type Service struct {
 	sender   *sender.Sender
 	queues   worker.Keyed[queue]
 	attempts *prometheus.CounterVec
+
+	running sync.WaitGroup
+	mu      sync.Mutex
+	flights map[queue]flight
 }
 
 // queue is one subscription's deliveries.
@@ -59,6 +63,7 @@ type queue = db.DueSubscriptionsRow
 func Open(e *engine.Engine, j *journal.Journal, guard Guard, schedule worker.Schedule) *Service {
 	s := &Service{
 		engine: e, journal: j, queries: j.Queries, guard: guard, schedule: schedule, sender: sender.New(guard.Dial, e.AttemptTimeout),
+		flights: map[queue]flight{},
 		attempts: prometheus.NewCounterVec(prometheus.CounterOpts{
 			Name: "hub_webhook_attempts_total", Help: "Webhook attempts, by the status in which they left their delivery.",
 		}, []string{"status"}),
@@ -66,10 +71,7 @@ func Open(e *engine.Engine, j *journal.Journal, guard Guard, schedule worker.Sch
 	s.queues.Due = func(ctx context.Context) ([]queue, error) { return s.queries.DueSubscriptions(ctx, e.Now()) }
 	s.queues.Drain = s.drain
 	j.OnDelivery = s.wake
-	e.Go(func(ctx context.Context) {
-		defer s.sender.Close()
-		s.queues.Run(ctx, e.Log, "webhooks", e.Poll)
-	})
+	e.Go(s.run)
 	e.Sweep("webhook deliveries", s.sweep)
 	e.Metrics.MustRegister(s.attempts, prometheus.NewGaugeFunc(prometheus.GaugeOpts{
 		Name: "hub_webhook_pending_deliveries", Help: "Webhook deliveries that are neither delivered nor discarded.",
@@ -81,41 +83,79 @@ func (s *Service) wake(tenantID, subscriptionID uuid.UUID) {
 	s.queues.Wake(queue{TenantID: tenantID, SubscriptionID: subscriptionID})
 }
 
+// flight is what one replica has under way for a queue.
+type flight struct {
+	attempts int // Claimed, and not yet recorded.
+	finished []db.RecordAttemptParams
+}
+
+// drain records the attempts that have finished, and starts as many due ones as there is room for. It waits for
+// none: each wakes the queue when it ends, so a slow answer holds back no other.
 func (s *Service) drain(ctx context.Context, q queue) error {
-	for ctx.Err() == nil {
-		// A shutdown lets the attempts in flight finish, and records them.
-		if count, err := s.deliverSome(context.WithoutCancel(ctx), q); err != nil || count < inFlight {
-			return err
-		}
+	room, err := s.recordFinished(context.WithoutCancel(ctx), q)
+	if err != nil || room == 0 || ctx.Err() != nil {
+		return err
+	}
+	ctx = context.WithoutCancel(ctx) // A shutdown lets what is claimed finish.
+	now := s.engine.Now()
+	deliveries, err := s.queries.ClaimDeliveries(ctx, now.Add(s.engine.AttemptTimeout+claimMargin), q.TenantID, q.SubscriptionID, now, int64(room))
+	if err != nil || len(deliveries) == 0 {
+		return err
+	}
+	to, err := s.endpointOf(ctx, q)
+	if err != nil {
+		return pg.OrMissing(err, nil) // The subscription has just been deleted.
+	}
+	s.update(q, func(f *flight) { f.attempts += len(deliveries) })
+	for _, delivery := range deliveries {
+		s.running.Go(func() {
+			record := s.attempt(ctx, to, delivery)
+			s.update(q, func(f *flight) { f.finished = append(f.finished, record) })
+			s.queues.Wake(q)
+		})
 	}
 	return nil
 }
 
-// deliverSome claims due deliveries, attempts them together, and records how they went. No connection to the
-// database is held meanwhile.
-func (s *Service) deliverSome(ctx context.Context, q queue) (int, error) {
-	now := s.engine.Now()
-	claimedUntil := now.Add(s.engine.AttemptTimeout + claimMargin)
-	deliveries, err := s.queries.ClaimDeliveries(ctx, claimedUntil, q.TenantID, q.SubscriptionID, now, inFlight)
-	if err != nil || len(deliveries) == 0 {
-		return 0, err
+func (s *Service) update(q queue, change func(*flight)) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	f := s.flights[q]
+	change(&f)
+	if s.flights[q] = f; f.attempts == 0 {
+		delete(s.flights, q)
 	}
-	to, err := s.endpointOf(ctx, q)
-	if err != nil {
-		return 0, pg.OrMissing(err, nil) // The subscription has just been deleted.
+}
+
+// recordFinished returns how many more attempts may start. Those that it fails to record are made again, once their
+// claims run out.
+func (s *Service) recordFinished(ctx context.Context, q queue) (room int, _ error) {
+	var records []db.RecordAttemptParams
+	s.update(q, func(f *flight) {
+		records, f.finished = f.finished, nil
+		f.attempts -= len(records)
+		room = inFlight - f.attempts
+	})
+	if len(records) == 0 {
+		return room, nil
 	}
-	records := make([]db.RecordAttemptParams, len(deliveries))
-	var attempts sync.WaitGroup
-	for i, delivery := range deliveries {
-		attempts.Go(func() { records[i] = s.attempt(ctx, to, delivery) })
-	}
-	attempts.Wait()
-	return len(deliveries), s.engine.DB.Tx(ctx, func(ctx context.Context) (err error) {
+	return room, s.engine.DB.Tx(ctx, func(ctx context.Context) (err error) {
 		for _, record := range records {
 			err = errors.Join(err, s.queries.RecordAttempt(ctx, record))
 		}
 		return err
 	})
+}
+
+func (s *Service) run(ctx context.Context) {
+	defer s.sender.Close()
+	s.queues.Run(ctx, s.engine.Log, "webhooks", s.engine.Poll)
+	s.running.Wait()
+	for q := range s.flights {
+		if _, err := s.recordFinished(context.WithoutCancel(ctx), q); err != nil {
+			s.engine.Log.ErrorContext(ctx, "recording the last webhook attempts failed", "error", err)
+		}
+	}
 }
 
 type endpoint struct {

@@ -20,6 +20,9 @@ const lookupTimeout = 5 * time.Second
 
 var publicOnly = ssrf.New()
 
+// ErrLookupFailed means that DNS did not answer, which says nothing about the URL.
+var ErrLookupFailed = errors.New("has a host that could not be looked up just now")
+
 // Guard keeps webhooks to public addresses, so that a tenant cannot make the hub call into its own network.
 type Guard struct {
 	Allowed []netip.Prefix // Exempt from the check.
@@ -78,7 +81,11 @@ func (g Guard) resolve(ctx context.Context, host string) ([]netip.Addr, error) {
 	if err != nil {
 		ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
 		defer cancel()
-		if addresses, err = g.Lookup(ctx, "ip", host); err != nil || len(addresses) == 0 {
+		addresses, err = g.Lookup(ctx, "ip", host)
+		if failure, ok := errors.AsType[*net.DNSError](err); ok && failure.Temporary() {
+			return nil, ErrLookupFailed
+		}
+		if err != nil || len(addresses) == 0 {
 			return nil, errors.New("must have a host that resolves")
 		}
 	}

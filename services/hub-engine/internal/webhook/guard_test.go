@@ -63,6 +63,10 @@ func TestTheGuardFailsClosed(t *testing.T) {
 	t.Parallel()
 	guard, _ := fakeNetwork()
 	assert.ErrorContains(t, guard.CheckURL(t.Context(), "https://hook.test"), "resolves")
+	guard.Lookup = func(context.Context, string, string) ([]netip.Addr, error) {
+		return nil, &net.DNSError{IsTimeout: true}
+	}
+	assert.ErrorIs(t, guard.CheckURL(t.Context(), "https://hook.test"), webhook.ErrLookupFailed)
 	guard, _ = fakeNetwork(public)
 	assert.ErrorContains(t, guard.CheckURL(t.Context(), "https://hook.test:70000"), "port")
 }

@@ -4,15 +4,16 @@ package webhook
 
 import (
 	"context"
-	"encoding/json"
+	"errors"
 	"maps"
+	"net/http"
+	"net/url"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/google/uuid"
-	"golang.org/x/net/http/httpguts"
 
 	"github.com/nicetry/engines/pkg/apierr"
 	"github.com/nicetry/engines/pkg/auth"
@@ -53,6 +54,25 @@ type Subscription struct {
 
 // Version implements journal.Row.
 func (s Subscription) Version() (uuid.UUID, time.Time) { return s.ID, s.UpdatedAt }
+
+// origin is the URL's scheme, host and port.
+func (s *Subscription) origin() string {
+	target, err := url.Parse(s.URL)
+	if err != nil {
+		return ""
+	}
+	return target.Scheme + "://" + strings.ToLower(target.Host)
+}
+
+// forHistory has a fingerprint in place of the URL's path and query, where many receivers put a secret. Nil stays nil.
+func (s *Subscription) forHistory() *Subscription {
+	if s == nil {
+		return nil
+	}
+	logged := *s
+	logged.URL = s.origin() + "/#" + secret.HashOf(s.URL).Fingerprint()
+	return &logged
+}
 
 // KeyedSubscription is a subscription with the secret that signs its deliveries, shown this once.
 type KeyedSubscription struct {
@@ -142,7 +162,7 @@ func (s *Service) Delete(ctx context.Context, target journal.Target) error {
 		if err != nil {
 			return err
 		}
-		w.Deleted(journal.Subscription, subscription)
+		w.Deleted(journal.Subscription, *subscription.forHistory())
 		return s.queries.DeleteSubscription(ctx, w.TenantID, target.ID)
 	})
 }
@@ -150,7 +170,9 @@ func (s *Service) Delete(ctx context.Context, target journal.Target) error {
 // checkURL may wait for DNS, so it comes before the tenant's lock.
 func (s *Service) checkURL(ctx context.Context, sent wire.Opt[string]) error {
 	if text := form.Line(sent).Ptr(); text != nil {
-		if err := s.guard.CheckURL(ctx, *text); err != nil {
+		if err := s.guard.CheckURL(ctx, *text); errors.Is(err, ErrLookupFailed) {
+			return apierr.New(http.StatusServiceUnavailable, apierr.CodeUnavailable, "url %s; try again", err)
+		} else if err != nil {
 			return apierr.Invalid("url", "%s", err)
 		}
 	}
@@ -174,7 +196,7 @@ func (s *Service) edit(ctx context.Context, target journal.Target, change func(*
 
 func (s *Service) save(ctx context.Context, w *journal.Tx, before *Subscription, after Subscription) (Subscription, error) {
 	after.UpdatedAt = w.Now
-	if !journal.Saved(w, journal.Subscription, before, after) {
+	if !journal.Saved(w, journal.Subscription, before.forHistory(), *after.forHistory()) {
 		return *before, nil
 	}
 	return after, s.queries.PutSubscription(ctx, db.PutSubscriptionParams(after))
@@ -182,7 +204,13 @@ func (s *Service) save(ctx context.Context, w *journal.Tx, before *Subscription,
 
 func (s *Service) apply(w *journal.Tx, subscription *Subscription, in SubscriptionPatch) error {
 	var f form.Form
+	origin := subscription.origin()
 	form.Need(&f, "url", &subscription.URL, form.Line(in.URL))
+	// Sealed values never follow the URL to another server, which could be the caller's own.
+	elsewhere := subscription.origin() != origin
+	if elsewhere && !in.Headers.Sent && len(subscription.Headers) > 0 {
+		f.Refuse("headers", "must be sent again, with their real values, when the URL's host changes")
+	}
 	if in.EventTypes.Sent {
 		subscription.EventTypes = form.Distinct(in.EventTypes.Value)
 	}
@@ -200,7 +228,11 @@ func (s *Service) apply(w *journal.Tx, subscription *Subscription, in Subscripti
 	if err != nil {
 		return err
 	}
-	headers := checkHeaders(&f, in.Headers.Value, stored)
+	keepable := stored
+	if elsewhere {
+		keepable = nil
+	}
+	headers := checkHeaders(&f, in.Headers.Value, keepable)
 	if !maps.Equal(headers, stored) {
 		text, _ := wire.Marshal(headers) // Strings cannot fail to encode.
 		subscription.SealedHeaders, subscription.HeadersChangedAt, subscription.Headers = s.engine.Keyring.Seal(text), new(w.Now), db.Headers{}
@@ -209,41 +241,4 @@ func (s *Service) apply(w *journal.Tx, subscription *Subscription, in Subscripti
 		}
 	}
 	return f.Err()
-}
-
-func (s *Service) openHeaders(sealed []byte) (headers db.Headers, _ error) {
-	text, err := s.engine.Keyring.Open(sealed)
-	if err != nil {
-		return nil, err
-	}
-	err = json.Unmarshal(text, &headers)
-	return headers, err
-}
-
-// reservedHeaders starts the names that the hub or the connection sets.
-var reservedHeaders = []string{
-	"host:", "content-", "x-signature-256:", "x-event-id:", "x-event-timestamp:", "x-request-id:",
-	"connection:", "transfer-encoding:", "te:", "trailer:", "upgrade:", "expect:", "keep-alive:", "proxy-",
-}
-
-func checkHeaders(f *form.Form, sent, stored db.Headers) db.Headers {
-	headers, seen := db.Headers{}, map[string]bool{}
-	for _, name := range slices.Sorted(maps.Keys(sent)) {
-		value, lower, path := strings.TrimSpace(sent[name]), strings.ToLower(name), apierr.Path{"headers", name}
-		switch {
-		case !httpguts.ValidHeaderFieldName(name) || seen[lower]:
-			f.Add(path, apierr.InvalidFormat, "must be a valid header name, given once")
-		case slices.ContainsFunc(reservedHeaders, func(start string) bool { return strings.HasPrefix(lower+":", start) }):
-			f.Add(path, apierr.InvalidValue, "is set by the hub, and cannot be replaced")
-		case !httpguts.ValidHeaderFieldValue(value) || len(name)+len(value) > maxHeaderBytes:
-			f.Add(path, apierr.InvalidFormat, "must be one line of at most %d bytes", maxHeaderBytes)
-		case value == mask:
-			var kept bool
-			if value, kept = stored[name]; !kept {
-				f.Add(path, apierr.InvalidValue, "is masked, but no value is stored for it: send the real one")
-			}
-		}
-		headers[name], seen[lower] = value, true
-	}
-	return headers
 }

@@ -230,6 +230,7 @@ CREATE TABLE card_stage_transitions (
 );
 CREATE INDEX ON card_stage_transitions (tenant_id, card_id, id);
 CREATE INDEX ON card_stage_transitions (tenant_id, pipeline_id, id);
+CREATE INDEX ON card_stage_transitions (tenant_id, stage_id);
 
 CREATE TABLE card_links (
     tenant_id    uuid NOT NULL,

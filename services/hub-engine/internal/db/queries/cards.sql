@@ -19,6 +19,14 @@ SELECT * FROM cards WHERE tenant_id = @tenant_id AND contact_id = @contact_id::u
 SELECT c.id, c.company_id FROM unnest((SELECT @ids::uuid[])) AS wanted (id),
     LATERAL (SELECT p.id, p.company_id FROM contacts p WHERE p.tenant_id = @tenant_id AND p.id = wanted.id LIMIT 1) c;
 
+-- name: HoldContact :exec
+SELECT FROM contacts WHERE tenant_id = $1 AND id = $2 FOR KEY SHARE;
+
+-- name: HoldContactOfCard :exec
+SELECT FROM contacts p
+WHERE p.tenant_id = @tenant_id AND p.id = (SELECT c.contact_id FROM cards c WHERE c.tenant_id = @tenant_id AND c.id = @card_id)
+FOR KEY SHARE;
+
 -- name: InsertCard :exec
 INSERT INTO cards (tenant_id, id, pipeline_id, stage_id, stage_entered_at, title, contact_id, owner_id, company_id, tags,
                    notes, amount, currency, start_date, due_date, priority, source, qualification, lost_reason, interest,

@@ -54,6 +54,10 @@ SELECT * FROM contacts WHERE tenant_id = @tenant_id AND id = ANY (@ids::uuid[]);
 -- name: LockContact :one
 SELECT * FROM contacts WHERE tenant_id = $1 AND id = $2 FOR UPDATE;
 
+-- name: LockContactForEdit :one
+-- Cards and entries can still be made for it meanwhile.
+SELECT * FROM contacts WHERE tenant_id = $1 AND id = $2 FOR NO KEY UPDATE;
+
 -- name: FindContactByIdentity :one
 SELECT * FROM contacts c WHERE c.tenant_id = $1 AND c.id = (
     SELECT i.contact_id FROM identity_owners i
@@ -80,7 +84,7 @@ SELECT c.* FROM (
         SELECT e.id FROM contacts e WHERE e.tenant_id = @tenant_id AND e.email_key = wanted.key ORDER BY e.email_key, e.id LIMIT 2
     ) found
     ORDER BY 1
-) matched, LATERAL (SELECT * FROM contacts WHERE contacts.tenant_id = @tenant_id AND contacts.id = matched.id FOR UPDATE) c;
+) matched, LATERAL (SELECT * FROM contacts WHERE contacts.tenant_id = @tenant_id AND contacts.id = matched.id FOR NO KEY UPDATE) c;
 
 -- name: PutContact :exec
 INSERT INTO contacts (tenant_id, id, name, phone, email, company_id, notes, tags, identities, phone_key, email_key, search,

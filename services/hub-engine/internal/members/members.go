@@ -1,4 +1,6 @@
-package listing
+// Package members takes a row's JSON apart and puts it together again, for what treats any row field by field: the
+// history's diffs, and `select`.
+package members
 
 import (
 	"github.com/tidwall/gjson"
@@ -9,8 +11,8 @@ import (
 // Member is one field of a row as the API shows it. Its name needs no escaping.
 type Member struct{ Name, JSON string }
 
-// MembersOf is a row's fields, in order.
-func MembersOf(row any) ([]Member, error) {
+// Of is a row's fields, in order.
+func Of(row any) ([]Member, error) {
 	text, err := wire.Marshal(row)
 	members := make([]Member, 0, 32)
 	for name, value := range gjson.ParseBytes(text).ForEach {
