@@ -129,7 +129,7 @@ func TestOneTenantsWaitingWritesLeaveConnectionsForTheOthers(t *testing.T) {
 	release := service.HoldLock("SELECT FROM tenants WHERE slug = 'acme' FOR UPDATE")
 
 	var writes sync.WaitGroup
-	for _, key := range strings.Fields("a b c d e f g h") {
+	for key := range strings.FieldsSeq("a b c d e f g h") {
 		writes.Go(func() {
 			assert.Equal(t, http.StatusCreated, acme.With("Idempotency-Key", key).Post("/notes", `{"text":"a"}`).Status)
 		})

@@ -34,7 +34,8 @@ type DB struct {
 	shares  sync.Map // By tenant: see acquire.
 }
 
-// Open prepares the pool; connections are made as they are needed. settings are session parameters for all of them.
+// Open prepares the pool; connections are made as they are needed. settings are session parameters for all of them,
+// with their values in SQL.
 func Open(ctx context.Context, url, schema string, settings map[string]string) (*DB, error) {
 	config, err := pgxpool.ParseConfig(url)
 	if err != nil {
@@ -49,20 +50,30 @@ func Open(ctx context.Context, url, schema string, settings map[string]string) (
 	}
 	tracked := &sockets{dial: config.ConnConfig.DialFunc, open: map[*socket]struct{}{}}
 	config.ConnConfig.DialFunc = tracked.dialTracked
-	maps.Copy(config.ConnConfig.RuntimeParams, settings)
-	maps.Copy(config.ConnConfig.RuntimeParams, map[string]string{
-		"search_path": schema + ",public",
-		"timezone":    "UTC",
-		"jit":         "off", // Compiling takes longer than any of our queries.
-		// A replica that freezes inside a transaction must not hold its locks for good.
-		"idle_in_transaction_session_timeout": "10s",
-	})
+	config.ConnConfig.AfterConnect = configureSession(schema, settings)
 	config.AfterConnect = registerCodecs
 	pool, err := pgxpool.NewWithConfig(ctx, config)
 	if err != nil {
 		return nil, fmt.Errorf("opening the database: %w", err)
 	}
 	return &DB{pool: pool, schema: schema, sockets: tracked}, nil
+}
+
+// configureSession sets the parameters once connected, since a pooler refuses most of them in the startup message.
+func configureSession(schema string, own map[string]string) pgconn.AfterConnectFunc {
+	settings := map[string]string{
+		"search_path": schema + ", public",
+		"timezone":    "UTC",
+		"jit":         "off", // Compiling takes longer than any of our queries.
+		// A replica that freezes inside a transaction must not hold its locks for good.
+		"idle_in_transaction_session_timeout": "10000",
+	}
+	maps.Copy(settings, own)
+	var statements strings.Builder
+	for name, value := range settings {
+		fmt.Fprintf(&statements, "SET %s = %s;", name, value)
+	}
+	return func(ctx context.Context, conn *pgconn.PgConn) error { return conn.Exec(ctx, statements.String()).Close() }
 }
 
 // Close waits for the connections in use and closes them all.
