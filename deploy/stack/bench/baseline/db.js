@@ -8,7 +8,7 @@ setTypeParser(builtins.NUMERIC, Number);
 
 const pool = new pg.Pool({
   connectionString: process.env.DATABASE_URL,
-  options: '-c search_path=hub -c timezone=UTC -c jit=off',
+  options: '-c search_path=hub -c timezone=UTC -c jit=off -c random_page_cost=1.1', // As the hub's.
   max: 8, // In each of two processes, which makes the hub's 16.
 });
 
