@@ -73,9 +73,14 @@ func (q *Queries) DeleteUserRefs(ctx context.Context, tenantID uuid.UUID, userID
 }
 
 const duplicateEmails = `-- name: DuplicateEmails :many
-SELECT email_key::text AS value, count(*), ((array_agg(id ORDER BY id))[1:20])::uuid[] AS ids FROM contacts
-WHERE tenant_id = $1 AND email_key > $2::text
-GROUP BY email_key HAVING count(*) > 1 ORDER BY email_key LIMIT $3::bigint
+SELECT shared.value::text AS value, shared.count::bigint AS count, ARRAY(
+    SELECT c.id FROM contacts c WHERE c.tenant_id = $1 AND c.email_key = shared.value ORDER BY c.id LIMIT 20
+)::uuid[] AS ids
+FROM (
+    SELECT k.email_key AS value, count(*) FROM contacts k WHERE k.tenant_id = $1 AND k.email_key > $2::text
+    GROUP BY 1 HAVING count(*) > 1 ORDER BY 1 LIMIT $3::bigint
+) shared
+ORDER BY shared.value
 `
 
 type DuplicateEmailsRow struct {
@@ -105,9 +110,14 @@ func (q *Queries) DuplicateEmails(ctx context.Context, tenantID uuid.UUID, after
 }
 
 const duplicatePhones = `-- name: DuplicatePhones :many
-SELECT phone_key::text AS value, count(*), ((array_agg(id ORDER BY id))[1:20])::uuid[] AS ids FROM contacts
-WHERE tenant_id = $1 AND phone_key > $2::text
-GROUP BY phone_key HAVING count(*) > 1 ORDER BY phone_key LIMIT $3::bigint
+SELECT shared.value::text AS value, shared.count::bigint AS count, ARRAY(
+    SELECT c.id FROM contacts c WHERE c.tenant_id = $1 AND c.phone_key = shared.value ORDER BY c.id LIMIT 20
+)::uuid[] AS ids
+FROM (
+    SELECT k.phone_key AS value, count(*) FROM contacts k WHERE k.tenant_id = $1 AND k.phone_key > $2::text
+    GROUP BY 1 HAVING count(*) > 1 ORDER BY 1 LIMIT $3::bigint
+) shared
+ORDER BY shared.value
 `
 
 type DuplicatePhonesRow struct {

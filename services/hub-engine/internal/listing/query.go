@@ -98,13 +98,19 @@ func (q Query) Search(texts ...string) Query {
 	var patterns []any
 	for _, text := range texts {
 		words := strings.Fields(text)
+		for i := range words {
+			words[i] = form.Fold(words[i])
+		}
+		slices.SortStableFunc(words, func(a, b string) int { return len(b) - len(a) })
 		var conditions []string
-		for _, word := range words {
-			switch word = form.Fold(word); {
-			case len(words) == 1 && len(word) == 2 && strings.Trim(word, form.Alphanumerics) == "":
-				conditions, patterns = append(conditions, "search LIKE ANY (?)"), append(patterns, withEachThird(word))
-			case word != "":
+		for i, word := range words {
+			switch {
+			case len(word) > 2:
 				conditions, patterns = append(conditions, "search LIKE ?"), append(patterns, "%"+likeSpecials.Replace(word)+"%")
+			case i == 0 && len(word) == 2 && strings.Trim(word, form.Alphanumerics) == "":
+				conditions, patterns = append(conditions, "search LIKE ANY (?)"), append(patterns, withEachThird(word))
+			case word != "": // It has no trigram, so LIKE would only tempt the planner to read the whole index.
+				conditions, patterns = append(conditions, "strpos(search, ?) > 0"), append(patterns, word)
 			}
 		}
 		if len(conditions) > 0 {

@@ -104,11 +104,21 @@ INSERT INTO identity_owners (tenant_id, channel, account_id, external_id, contac
 DELETE FROM identity_owners WHERE tenant_id = $1 AND channel = $2 AND account_id = $3 AND external_id = $4;
 
 -- name: DuplicatePhones :many
-SELECT phone_key::text AS value, count(*), ((array_agg(id ORDER BY id))[1:20])::uuid[] AS ids FROM contacts
-WHERE tenant_id = @tenant_id AND phone_key > @after::text
-GROUP BY phone_key HAVING count(*) > 1 ORDER BY phone_key LIMIT @most::bigint;
+SELECT shared.value::text AS value, shared.count::bigint AS count, ARRAY(
+    SELECT c.id FROM contacts c WHERE c.tenant_id = @tenant_id AND c.phone_key = shared.value ORDER BY c.id LIMIT 20
+)::uuid[] AS ids
+FROM (
+    SELECT k.phone_key AS value, count(*) FROM contacts k WHERE k.tenant_id = @tenant_id AND k.phone_key > @after::text
+    GROUP BY 1 HAVING count(*) > 1 ORDER BY 1 LIMIT @most::bigint
+) shared
+ORDER BY shared.value;
 
 -- name: DuplicateEmails :many
-SELECT email_key::text AS value, count(*), ((array_agg(id ORDER BY id))[1:20])::uuid[] AS ids FROM contacts
-WHERE tenant_id = @tenant_id AND email_key > @after::text
-GROUP BY email_key HAVING count(*) > 1 ORDER BY email_key LIMIT @most::bigint;
+SELECT shared.value::text AS value, shared.count::bigint AS count, ARRAY(
+    SELECT c.id FROM contacts c WHERE c.tenant_id = @tenant_id AND c.email_key = shared.value ORDER BY c.id LIMIT 20
+)::uuid[] AS ids
+FROM (
+    SELECT k.email_key AS value, count(*) FROM contacts k WHERE k.tenant_id = @tenant_id AND k.email_key > @after::text
+    GROUP BY 1 HAVING count(*) > 1 ORDER BY 1 LIMIT @most::bigint
+) shared
+ORDER BY shared.value;
