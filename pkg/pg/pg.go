@@ -73,7 +73,9 @@ func configureSession(schema string, own map[string]string) pgconn.AfterConnectF
 	for name, value := range settings {
 		fmt.Fprintf(&statements, "SET %s = %s;", name, value)
 	}
-	return func(ctx context.Context, conn *pgconn.PgConn) error { return conn.Exec(ctx, statements.String()).Close() }
+	return func(ctx context.Context, conn *pgconn.PgConn) error {
+		return conn.Exec(ctx, statements.String()).Close()
+	}
 }
 
 // Close waits for the connections in use and closes them all.
@@ -108,18 +110,4 @@ func (db *DB) QueryRow(ctx context.Context, sql string, args ...any) pgx.Row {
 		return firstRow{rows: rows, err: err}
 	}
 	return db.outsideTx(ctx).QueryRow(ctx, sql, args...)
-}
-
-// Select runs a list whose SQL was joined from constant fragments, and reads its columns into T's fields by
-// position. Its plan is not kept, as one plan would suit only some filters.
-func Select[T any](ctx context.Context, db *DB, sql string, args pgx.NamedArgs) ([]T, error) {
-	arguments := []any{args}
-	if !InTx(ctx) { // A pipeline has one mode for all its statements.
-		arguments = []any{pgx.QueryExecModeCacheDescribe, args}
-	}
-	rows, err := db.Query(ctx, sql, arguments...)
-	if err != nil {
-		return nil, err
-	}
-	return pgx.CollectRows(rows, pgx.RowToStructByPos[T])
 }

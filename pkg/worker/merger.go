@@ -3,6 +3,7 @@ package worker
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 )
 
@@ -11,7 +12,9 @@ import (
 // A group starts after each of its calls was made, so it sees all that any of their callers had seen.
 type Merger[K comparable, In, Out any] struct {
 	Lanes int // The groups of one key that may run at once.
-	Most  int // The calls in a group.
+	Most  int // A group stops growing at this size.
+	// Size is what a call adds to its group. Without it each adds 1.
+	Size func(In) int
 	// Run answers every call of a group. It runs in the goroutine of the first, with that one's context, which
 	// no longer ends with it.
 	Run func(ctx context.Context, group []*Call[In, Out])
@@ -91,9 +94,17 @@ func (m *Merger[K, In, Out]) passLane(key K) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	queue := m.queues[key]
-	if count := min(len(queue.waiting), m.Most); count > 0 {
+	count := 0
+	for size := 0; count < len(queue.waiting) && size < m.Most; count++ {
+		if m.Size == nil {
+			size++
+		} else {
+			size += m.Size(queue.waiting[count].In)
+		}
+	}
+	if count > 0 {
 		next := queue.waiting[:count:count]
-		queue.waiting = queue.waiting[count:]
+		queue.waiting = slices.Clone(queue.waiting[count:]) // A shared array would keep answered calls alive.
 		next[0].turn <- next
 	} else if queue.running--; queue.running == 0 {
 		delete(m.queues, key)

@@ -2,14 +2,10 @@ package listing
 
 import (
 	"context"
-	"errors"
-	"math"
-	"reflect"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 
 	"github.com/jackc/pgx/v5"
 
@@ -22,11 +18,9 @@ const Rows = "FROM {rows}"
 // Select runs a statement over the query's rows, and reads its columns into T's fields by position. Each ? of the
 // statement, which must come before Rows, stands for the next of the values.
 func Select[T any](ctx context.Context, q Query, statement string, values ...any) ([]T, error) {
-	rows, _, err := selectWithin[T](ctx, q, math.MaxInt, statement, values...)
+	rows, _, err := selectWithin[T](ctx, q, 0, statement, values...)
 	return rows, err
 }
-
-var errBudgetSpent = errors.New("the rows have used up their bytes")
 
 // selectWithin leaves out the rows that follow the one that spends the budget, and says whether there were any.
 func selectWithin[T any](ctx context.Context, q Query, budget int, statement string, values ...any) (_ []T, cut bool, _ error) {
@@ -36,49 +30,8 @@ func selectWithin[T any](ctx context.Context, q Query, budget int, statement str
 		name := "p" + strconv.Itoa(i)
 		args[name], statement = value, strings.Replace(statement, "?", "@"+name, 1)
 	}
-	arguments := []any{args}
-	if q.delicate && !pg.InTx(ctx) { // Planned afresh. Inside a transaction, Snapshot sees to that.
-		arguments = []any{pgx.QueryExecModeCacheDescribe, args}
-	}
-	rows, err := q.db.Query(ctx, statement, arguments...)
-	if err != nil {
-		return nil, false, err
-	}
-	// Every row is scanned into the same one and copied out, which costs a fraction of finding its fields each time.
-	var row T
-	var targets []any
-	for _, field := range storedFields[T]() {
-		targets = append(targets, reflect.ValueOf(&row).Elem().FieldByIndex(field.Index).Addr().Interface())
-	}
-	list := make([]T, 0, q.expected)
-	_, err = pgx.ForEachRow(rows, targets, func() error {
-		if budget <= 0 {
-			return errBudgetSpent
-		}
-		for _, value := range rows.RawValues() {
-			budget -= len(value)
-		}
-		list, row = append(list, row), *new(T)
-		return nil
-	})
-	if errors.Is(err, errBudgetSpent) {
-		return list, true, nil
-	}
-	return list, false, err
-}
-
-var fieldsByType sync.Map
-
-// storedFields lists the fields of T that columns fill.
-func storedFields[T any]() []reflect.StructField {
-	fields, ok := fieldsByType.Load(reflect.TypeFor[T]())
-	if !ok {
-		fields = slices.DeleteFunc(reflect.VisibleFields(reflect.TypeFor[T]()), func(field reflect.StructField) bool {
-			return field.Anonymous || field.Tag.Get("db") == "-"
-		})
-		fieldsByType.Store(reflect.TypeFor[T](), fields)
-	}
-	return fields.([]reflect.StructField)
+	// Inside a transaction it is Snapshot that has a delicate query planned afresh.
+	return pg.Read[T](ctx, q.db, pg.List{SQL: statement, Args: args, Prepared: !q.delicate, Budget: budget, Expected: q.expected})
 }
 
 var wordBoundary = regexp.MustCompile(`([a-z])([A-Z])`)
@@ -86,7 +39,7 @@ var wordBoundary = regexp.MustCompile(`([a-z])([A-Z])`)
 // columnsOf names the columns that fill T's fields.
 func columnsOf[T any]() string {
 	var columns []string
-	for _, field := range storedFields[T]() {
+	for _, field := range pg.Fields[T]() {
 		columns = append(columns, strings.ToLower(wordBoundary.ReplaceAllString(field.Name, "${1}_${2}")))
 	}
 	return strings.Join(columns, ", ")
