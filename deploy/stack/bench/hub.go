@@ -60,7 +60,7 @@ func (s *session) cards(ctx context.Context) error {
 	for _, operation := range []struct {
 		name   string
 		target float64
-	}{{"get", 2}, {"list", 1.5}, {"create", 2}} {
+	}{{"get", 3}, {"list", 2}, {"create", 2}} {
 		rates := map[string][]float64{}
 		for server, results := range runs {
 			for _, run := range results {
