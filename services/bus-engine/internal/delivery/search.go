@@ -44,7 +44,13 @@ type shelf struct {
 
 const (
 	unfinishedColumns = "d.attempts, d.last_status, d.last_error, d.created_at, NULL::boolean AS dead, coalesce(d.retry_at, d.queued_at) AS at, 0 AS duration_ms"
-	finishedColumns   = "d.attempts, d.last_status, d.last_error, d.created_at, d.dead, d.finished_at AS at, d.duration_ms"
+	finishedColumns   = "d.attempts, d.last_status, d.last_error, d.created_at, d.dead, d.finished_at AS at, d.duration_ms, false AS sending"
+	waitingColumns    = unfinishedColumns + ", false AS sending"
+	sendingColumns    = unfinishedColumns + ", true AS sending"
+
+	// inFlight is read with the rows. Read before them, it could show an attempt that has failed as still delivering.
+	inFlight = `coalesce((SELECT l.sending FROM leases l
+		WHERE l.tenant_id = @tenant AND l.subscription_id = @subscription# AND l.expires_at > now()), '{}')`
 )
 
 // found is a row of the search's statement.
@@ -57,6 +63,7 @@ type found struct {
 	Dead                        *bool     // Nil while it is unfinished.
 	At                          time.Time // When it finished, or is due.
 	DurationMs                  int32
+	Sending                     bool
 	EventID                     uuid.UUID
 	Type, Subject               string
 }
@@ -70,7 +77,7 @@ func (s *Service) run(ctx context.Context, q search) ([]Delivery, error) {
 		if types != nil && len(types) == 0 {
 			continue
 		}
-		args["subscription"+suffix], args["types"+suffix], args["sending"+suffix] = backlog.ID, types, backlog.Sending
+		args["subscription"+suffix], args["types"+suffix] = backlog.ID, types
 		for _, shelf := range q.shelvesOf(backlog) {
 			pages = append(pages, "("+strings.ReplaceAll(q.pageOf(shelf), "#", suffix)+")")
 		}
@@ -114,16 +121,16 @@ func (q search) wants(status Status) bool {
 
 // shelvesOf marks with # the arguments that are the subscription's own.
 func (q search) shelvesOf(b db.ListBacklogsRow) []shelf {
-	const sending, waiting = "d.position = ANY (@sending#)", " AND d.position <> ALL (@sending#)"
+	const sending, waiting = "d.position = ANY (" + inFlight + ")", " AND d.position <> ALL (" + inFlight + ")"
 	var shelves []shelf
 	for _, candidate := range []struct {
 		wanted bool
 		shelf
 	}{
-		{q.wants(Pending) && q.wants(Retrying), shelf{"queue", "true" + waiting, unfinishedColumns, b.Pending + b.Retrying}},
-		{q.wants(Pending) && !q.wants(Retrying), shelf{"queue", "d.attempts = 0" + waiting, unfinishedColumns, b.Pending + b.Retrying}},
-		{!q.wants(Pending) && q.wants(Retrying), shelf{"queue", "d.attempts > 0" + waiting, unfinishedColumns, b.Retrying}},
-		{q.wants(Delivering) && len(b.Sending) > 0, shelf{"queue", sending, unfinishedColumns, 0}},
+		{q.wants(Pending) && q.wants(Retrying), shelf{"queue", "true" + waiting, waitingColumns, b.Pending + b.Retrying}},
+		{q.wants(Pending) && !q.wants(Retrying), shelf{"queue", "d.attempts = 0" + waiting, waitingColumns, b.Pending + b.Retrying}},
+		{!q.wants(Pending) && q.wants(Retrying), shelf{"queue", "d.attempts > 0" + waiting, waitingColumns, b.Retrying}},
+		{q.wants(Delivering), shelf{"queue", sending, sendingColumns, 0}},
 		{q.wants(Delivered), shelf{"finished", "d.dead = false", finishedColumns, b.Delivered}},
 		{q.wants(Dead), shelf{"finished", "d.dead = true", finishedColumns, b.Dead}},
 	} {
@@ -188,7 +195,7 @@ func (row found) delivery(backlog db.ListBacklogsRow) Delivery {
 		d.Status = Dead
 	case row.Dead != nil:
 		d.Status, d.DeliveredAt = Delivered, &row.At
-	case slices.Contains(backlog.Sending, row.Position):
+	case row.Sending:
 		d.Status = Delivering
 	case row.Attempts > 0:
 		d.Status, d.NextAttemptAt = Retrying, &row.At
