@@ -22,12 +22,13 @@ import (
 func kill(t *testing.T, b *bustest.Bus, consumer string, dead int64) {
 	t.Helper()
 	enginetest.Eventually(t, "the failing deliveries are dead", func() bool {
-		got := b.Acme.Counts(consumer)
-		if got.Dead < dead && got.Retrying > 0 {
-			due := b.Acme.Get("/deliveries?status=retrying&consumer=" + consumer).JSON("0.nextAttemptAt").Time()
-			b.Clock.Advance(max(due.Sub(b.Clock.Now()), 0))
+		// The retry is read first. Read second, it could be that of the delivery which the last death let through.
+		due := b.Acme.Get("/deliveries?status=retrying&consumer=" + consumer).JSON("0.nextAttemptAt").Time()
+		if b.Acme.Counts(consumer).Dead >= dead {
+			return true
 		}
-		return got.Dead >= dead
+		b.Clock.Advance(max(due.Sub(b.Clock.Now()), 0))
+		return false
 	})
 }
 
