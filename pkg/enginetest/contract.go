@@ -33,6 +33,10 @@ type Contract struct {
 	BodyLimit int
 	// MissingTenant is the status for a valid key on a tenant that does not exist.
 	MissingTenant int
+
+	// Furnish, if set, lets mutated input reach existing rows. FurnishEnv is the further variables that it needs.
+	Furnish    func(t *testing.T, service *Service) Samples
+	FurnishEnv Env
 }
 
 // fixture is a running engine with the tenant acme.

@@ -4,11 +4,13 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/tidwall/gjson"
 )
+
+// maxDepth is how far into a body its schema is followed.
+const maxDepth = 4
 
 // Operation is one route of an engine's OpenAPI document.
 type Operation struct {
@@ -48,8 +50,8 @@ func (o Operation) bodySchema() gjson.Result {
 }
 
 func (o Operation) resolve(schema gjson.Result) gjson.Result {
-	if options := schema.Get("oneOf"); options.Exists() {
-		schema = options.Get("0")
+	if first := schema.Get("[oneOf.0,anyOf.0].0"); first.Exists() {
+		schema = first
 	}
 	if ref, ok := strings.CutPrefix(schema.Get("$ref").Str, "#/"); ok {
 		return o.document.Get(strings.ReplaceAll(ref, "/", "."))
@@ -66,10 +68,10 @@ func (o Operation) example(schema gjson.Result, depth int) string {
 		}
 	}
 	switch kind := schema.Get("type").Array(); {
-	case len(kind) == 0, depth > 4:
+	case len(kind) == 0, depth > maxDepth:
 		return `{}`
 	case kind[0].Str == "object":
-		return o.object(schema, depth, "", "")
+		return o.object(schema, depth)
 	case kind[0].Str == "array":
 		return "[" + o.example(schema.Get("items"), depth+1) + "]"
 	case kind[0].Str == "boolean":
@@ -81,14 +83,11 @@ func (o Operation) example(schema gjson.Result, depth int) string {
 	}
 }
 
-// object is example for an object in which the named field, if any, has the given JSON value.
-func (o Operation) object(schema gjson.Result, depth int, name, value string) string {
+func (o Operation) object(schema gjson.Result, depth int) string {
 	var members []string
 	required := Column(schema.Get("required").Array(), "@this")
 	for field, property := range schema.Get("properties").ForEach {
-		if field.Str == name {
-			members = append(members, strconv.Quote(name)+":"+value)
-		} else if slices.Contains(required, field.Str) {
+		if slices.Contains(required, field.Str) {
 			members = append(members, field.Raw+":"+o.example(property, depth+1))
 		}
 	}

@@ -25,10 +25,13 @@ type Bus struct {
 // Start starts a bus on a database of its own.
 func Start(t testing.TB, setup enginetest.Setup) *Bus {
 	t.Helper()
-	b := &Bus{Service: enginetest.Start(t, bus.Open, setup), t: t}
+	b := Of(t, enginetest.Start(t, bus.Open, setup))
 	b.Acme = b.NewTenant("acme")
 	return b
 }
+
+// Of is a bus that is already running, without Acme.
+func Of(t testing.TB, service *enginetest.Service) *Bus { return &Bus{Service: service, t: t} }
 
 // Tenant is a client with one of a tenant's keys.
 type Tenant struct {
