@@ -42,6 +42,7 @@ type run struct {
 
 	log           *slog.Logger
 	tenants       []*tenant
+	webhookURL    string
 	streams       uint64
 	stormy        atomic.Bool
 	badSignatures atomic.Int64
@@ -90,11 +91,15 @@ func (r *run) newRandom() *rand.Rand {
 }
 
 func (r *run) setUp(ctx context.Context) error {
-	if err := r.start(ctx); err != nil {
-		return err
-	}
 	for _, slug := range slugs {
 		r.tenants = append(r.tenants, &tenant{slug: slug, recorder: recorder{accepted: map[[2]string]bool{}}})
+	}
+	hubEnv, err := r.serveWebhook(ctx)
+	if err != nil {
+		return err
+	}
+	if err := r.start(ctx, hubEnv); err != nil {
+		return err
 	}
 	for _, s := range subscribers {
 		if err := r.serve(ctx, s); err != nil {

@@ -3,9 +3,10 @@ package chaos
 import (
 	"fmt"
 	"slices"
+	"strings"
 )
 
-// attemptsBeforeDeath is how often the bus must try a delivery before it may give it up.
+// attemptsBeforeDeath is how often an engine must try a delivery before it may give it up.
 const attemptsBeforeDeath = 6
 
 // Findings describes each broken guarantee.
@@ -16,12 +17,26 @@ type Findings struct {
 // Check finds what a history shows to be lost, out of order or done twice. It adds to the findings,
 // and depends on nothing but the history.
 func (f *Findings) Check(h History) {
+	h.Writes = slices.Concat(h.Writes, tookEffect(h))
 	f.checkEffects(h)
 	f.checkCards(h)
 	f.checkCommitOrder(h)
 	for _, subscriber := range h.Subscribers {
 		f.checkSubscriber(h, subscriber)
 	}
+	f.checkWebhook(h)
+}
+
+// tookEffect is the unanswered creates whose card exists. They are held to all that an acknowledged one is.
+func tookEffect(h History) (writes []Write) {
+	byTitle := groupBy(h.Cards, func(c Card) string { return c.Title })
+	for _, w := range h.Unanswered {
+		if cards := byTitle[w.Card.Title]; cards != nil {
+			w.Card.ID, w.Subject = cards[0].ID, cardSubject+cards[0].ID
+			writes = append(writes, w)
+		}
+	}
+	return writes
 }
 
 func note(list *[]string, format string, args ...any) {
@@ -59,7 +74,7 @@ func (f *Findings) checkEffects(h History) {
 		delete(events, event)
 		delete(changes, change)
 	}
-	// Every request is retried until it is acknowledged, so whatever is left is a second effect of one.
+	// Every request is accounted for, so whatever is left is a second effect of one, or a part of one that failed.
 	for extra := range events {
 		note(&f.Doubled, "request %s has an event on %s that no answer accounts for", extra.requestID, extra.subject)
 	}
@@ -152,5 +167,26 @@ func (f *Findings) checkSubscriber(h History, subscriber string) {
 	}
 	for id := range firstCame {
 		note(&f.Lost, "event %s reached %s, but the bus does not have it", id, subscriber)
+	}
+}
+
+// checkWebhook wants each event of a card, under the id that it has on the bus, accepted or discarded.
+func (f *Findings) checkWebhook(h History) {
+	receipts := groupBy(h.Receipts, func(r Receipt) Receipt { return r })
+	deliveries := groupBy(h.Webhooks, func(w Webhook) string { return w.EventID })
+	for _, e := range h.Events {
+		if !strings.HasPrefix(e.Subject, cardSubject) {
+			continue
+		}
+		name, records := "event "+e.ID+" for the webhook", deliveries[e.ID]
+		f.expect(1, len(records), "deliveries", name)
+		discarded := slices.ContainsFunc(records, func(w Webhook) bool { return w.Status == "discarded" && w.Attempts >= attemptsBeforeDeath })
+		if !discarded && receipts[Receipt{Subscriber: webhook.name, EventID: e.ID, Accepted: true}] == nil {
+			note(&f.Lost, "%s was never accepted, and is not discarded after %d attempts: %v", name, attemptsBeforeDeath, records)
+		}
+		delete(deliveries, e.ID)
+	}
+	for id := range deliveries {
+		note(&f.Lost, "the webhook has the event %s, but the bus does not", id)
 	}
 }

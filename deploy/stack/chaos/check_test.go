@@ -8,7 +8,8 @@ import (
 )
 
 // soundHistory has a card that is created and moved, a batch of two, and a publish that overlaps the
-// batch. On the way one attempt fails, one event comes twice, and one ends as a dead letter.
+// batch. On the way one attempt fails, one event comes twice, and one ends as a dead letter. The
+// webhook discards the move, and a create that got no answer has left nothing.
 func soundHistory() History {
 	created, moved := Card{ID: "1", Title: "a", StageID: "todo"}, Card{ID: "1", Title: "a", StageID: "done"}
 	h := History{
@@ -34,7 +35,11 @@ func soundHistory() History {
 			{"agents", "A", true},
 			{"agents", "D", false},
 			{"agents", "E", true},
+			{"webhook", "A", true},
+			{"webhook", "B", false},
 		},
+		Webhooks:   []Webhook{{"A", "delivered", 1}, {"B", "discarded", 6}},
+		Unanswered: []Write{{ID: "unsure", Action: Create, Card: Card{Title: "b", StageID: "todo"}, Sent: 9, Acked: 99}},
 	}
 	for _, e := range h.Events {
 		h.Deliveries = append(h.Deliveries, Delivery{EventID: e.ID, Consumer: "agents", Status: "delivered", Attempts: 1})
@@ -75,14 +80,18 @@ func TestTheCheckerFindsALoss(t *testing.T) {
 		"of a card's last write":             func(h *History) { h.Cards[0].StageID = "todo" },
 		"of a transition":                    func(h *History) { h.Transitions = h.Transitions[:1] },
 		"of a history entry":                 func(h *History) { h.Changes = h.Changes[:1] },
-		"of a publish":                       func(h *History) { h.Events, h.Receipts = h.Events[:4], h.Receipts[:6] },
-		"of a receipt":                       func(h *History) { h.Receipts = h.Receipts[:6] },
+		"of a publish":                       func(h *History) { h.Events, h.Receipts = h.Events[:4], slices.Delete(h.Receipts, 6, 7) },
+		"of a receipt":                       func(h *History) { h.Receipts = slices.Delete(h.Receipts, 6, 7) },
 		"of an event that was only refused":  func(h *History) { h.Receipts[6].Accepted = false },
 		"of everything for one subscriber":   func(h *History) { h.Subscribers = append(h.Subscribers, "loops") },
 		"of a delivery's record":             func(h *History) { h.Deliveries = h.Deliveries[1:] },
 		"of a dead letter":                   func(h *History) { h.Deliveries[3].Status = "delivered" },
 		"of a dead letter's attempts":        func(h *History) { h.Deliveries[3].Attempts = 5 },
 		"of an event after it was delivered": func(h *History) { h.Receipts = append(h.Receipts, Receipt{"agents", "F", true}) },
+		"of a webhook":                       func(h *History) { h.Receipts[7].Accepted = false },
+		"of a webhook's record":              func(h *History) { h.Webhooks = h.Webhooks[1:] },
+		"of a webhook's attempts":            func(h *History) { h.Webhooks[1].Attempts = 5 },
+		"of part of an unanswered create":    func(h *History) { h.Cards = append(h.Cards, Card{ID: "2", Title: "b", StageID: "todo"}) },
 		"between the hub and the bus": func(h *History) {
 			h.Events, h.Receipts = slices.Delete(h.Events, 1, 2), slices.Delete(h.Receipts, 3, 4)
 		},
@@ -104,7 +113,8 @@ func TestTheCheckerFindsASwap(t *testing.T) {
 func TestTheCheckerFindsADoubleEffect(t *testing.T) {
 	t.Parallel()
 	emit := func(h *History, e Event) {
-		h.Events, h.Receipts = append(h.Events, e), append(h.Receipts, Receipt{"agents", e.ID, true})
+		h.Events, h.Receipts = append(h.Events, e), append(h.Receipts, Receipt{"agents", e.ID, true}, Receipt{"webhook", e.ID, true})
+		h.Webhooks = append(h.Webhooks, Webhook{EventID: e.ID, Status: "delivered", Attempts: 1})
 		h.Deliveries = append(h.Deliveries, Delivery{EventID: e.ID, Consumer: "agents", Status: "delivered", Attempts: 1})
 	}
 	eachSpoiled(t, func(f *Findings) *[]string { return &f.Doubled }, map[string]func(*History){
@@ -115,6 +125,7 @@ func TestTheCheckerFindsADoubleEffect(t *testing.T) {
 		"in a second transition":      func(h *History) { h.Transitions = append(h.Transitions, Transition{"1"}) },
 		"in a second event":           func(h *History) { emit(h, Event{"F", "move", "card:1"}) },
 		"in a second delivery":        func(h *History) { h.Deliveries = append(h.Deliveries, h.Deliveries[0]) },
+		"in a second webhook":         func(h *History) { h.Webhooks = append(h.Webhooks, h.Webhooks[0]) },
 		"in a repeat answered as new": func(h *History) { h.Unreplayed = []string{"move"} },
 	})
 }

@@ -53,7 +53,7 @@ func (r *run) send(ctx context.Context, q request) (a answer, err error) {
 		r.failures.add(a.status, time.Since(started))
 		r.log.Info("attempt failed", "requestId", q.id, "replica", to.name, "status", a.status, "error", failure)
 		if failure == nil && !a.temporary() {
-			return false, fmt.Errorf("%s answered %s %s with %d: %s", to.name, q.method, q.path, a.status, a.body)
+			return false, a.unexpected(q, to)
 		}
 		pause(ctx, retryPause)
 		return false, nil
@@ -89,6 +89,10 @@ func (q request) attempt(ctx context.Context, to *replica) (answer, error) {
 	defer response.Body.Close()
 	text, err := io.ReadAll(response.Body)
 	return answer{status: response.StatusCode, header: response.Header, body: text}, err
+}
+
+func (a answer) unexpected(q request, from *replica) error {
+	return fmt.Errorf("%s answered %s %s with %d: %s", from.name, q.method, q.path, a.status, a.body)
 }
 
 // temporary includes a 500, which fails the run in the end but should not cut it short.

@@ -49,7 +49,7 @@ type link struct {
 }
 
 // start runs the replicas one after another, so the migrations have ended before any fault begins.
-func (c *cluster) start(ctx context.Context) (err error) {
+func (c *cluster) start(ctx context.Context, hubEnv []string) (err error) {
 	c.adminKey = rand.Text()
 	c.env = []string{"ADMIN_API_KEY=" + c.adminKey, "ENCRYPTION_KEY=" + launch.NewEncryptionKey(), "RETRY_SCHEDULE=" + retrySchedule}
 	c.postgres, err = postgres.Start(ctx, postgres.Options{
@@ -68,7 +68,7 @@ func (c *cluster) start(ctx context.Context) (err error) {
 		if err != nil {
 			return err
 		}
-		if _, err := c.startReplica(ctx, &c.hubs, "hub-engine", "hub"+number, "BUS_URL="+toBus.URL); err != nil {
+		if _, err := c.startReplica(ctx, &c.hubs, "hub-engine", "hub"+number, append(slices.Clip(hubEnv), "BUS_URL="+toBus.URL)...); err != nil {
 			return err
 		}
 	}

@@ -1,6 +1,7 @@
 package chaos
 
 import (
+	"math"
 	"slices"
 	"sync"
 )
@@ -13,12 +14,15 @@ type History struct {
 	Receipts    []Receipt // In the order they came.
 	// Unreplayed names the requests that were sent again after their answer, and treated as new.
 	Unreplayed []string
+	// Unanswered is the creates that had no key and got no answer, so may have taken effect or not.
+	Unanswered []Write
 
 	Cards       []Card
 	Transitions []Transition
 	Changes     []Change
 	Events      []Event // In the order the bus committed them.
 	Deliveries  []Delivery
+	Webhooks    []Webhook
 }
 
 // Action is what a write does. Those on cards are named as in the hub's history.
@@ -77,6 +81,13 @@ type Delivery struct {
 	Attempts                  int
 }
 
+// Webhook is a row of the hub's /subscriptions/{id}/deliveries.
+type Webhook struct {
+	EventID  string `json:"event_id"`
+	Status   string `json:"status"`
+	Attempts int    `json:"attempts"`
+}
+
 // recorder writes a History while the run goes on.
 type recorder struct {
 	mu       sync.Mutex
@@ -100,6 +111,13 @@ func (r *recorder) acknowledged(sent int, writes ...Write) {
 		write.Sent, write.Acked = sent, r.clock
 		r.history.Writes = append(r.history.Writes, write)
 	}
+}
+
+func (r *recorder) unanswered(sent int, write Write) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	write.Sent, write.Acked = sent, math.MaxInt
+	r.history.Unanswered = append(r.history.Unanswered, write)
 }
 
 func (r *recorder) unreplayed(requestID string) {

@@ -19,6 +19,7 @@ type Report struct {
 	timings []timing
 
 	publishes, cardWrites, retries int
+	unanswered, tookEffect         int
 	receipts, deliveries, dead     int
 	badSignatures, internalErrors  int
 }
@@ -44,8 +45,11 @@ func (r *Report) add(h History) {
 	r.publishes += publishes
 	r.cardWrites += len(h.Writes) - publishes
 	r.receipts += len(h.Receipts)
-	r.deliveries += len(h.Deliveries)
+	r.unanswered += len(h.Unanswered)
+	r.tookEffect += len(tookEffect(h))
+	r.deliveries += len(h.Deliveries) + len(h.Webhooks)
 	r.dead += len(groupBy(h.Deliveries, func(d Delivery) string { return d.Status })["dead"])
+	r.dead += len(groupBy(h.Webhooks, func(w Webhook) string { return w.Status })["discarded"])
 }
 
 // Print writes the report for a person.
@@ -72,9 +76,10 @@ func (r *Report) Print(out io.Writer) {
 	count(r.publishes, "events published and acknowledged")
 	count(r.cardWrites, "card writes acknowledged")
 	count(r.retries, "requests retried")
-	count(r.deliveries, "deliveries")
+	count(r.unanswered, fmt.Sprintf("creates with no key and no answer, of which %d took effect", r.tookEffect))
+	count(r.deliveries, "deliveries, by the bus and to the webhook")
 	count(r.receipts, "attempts that reached a subscriber")
-	count(r.dead, "dead letters")
+	count(r.dead, "dead letters and discarded webhooks")
 	fmt.Fprintln(table, "\nVerdict")
 	count(len(r.Lost), "lost")
 	count(len(r.OutOfOrder), "out of order")

@@ -9,6 +9,8 @@ import (
 	"net/url"
 
 	"github.com/nicetry/engines/deploy/stack/rest"
+
+	"github.com/nicetry/engines/pkg/page"
 )
 
 // tenant exists on both engines, and has a history of its own.
@@ -19,9 +21,10 @@ type tenant struct {
 	bus, hub rest.Client // They reach the first replica of each directly.
 	secrets  map[string]string
 	board    rest.Pipeline
+	webhook  struct{ ID, Secret string }
 }
 
-// onboard gives the tenant a board of tasks, a link to the bus, and every subscriber.
+// onboard gives the tenant a board of tasks, a webhook, a link to the bus, and every subscriber.
 func (r *run) onboard(ctx context.Context, t *tenant) error {
 	bus, hub := r.buses[0], r.hubs[0]
 	var plan rest.Plan
@@ -43,10 +46,13 @@ func (r *run) onboard(ctx context.Context, t *tenant) error {
 		return err
 	}
 	t.board = boards[0]
+	if err := t.hub.Do(ctx, http.MethodPost, "/subscriptions", map[string]string{"url": r.webhookURL + "/" + t.slug}, &t.webhook); err != nil {
+		return err
+	}
 	return rest.Link(ctx, hub.Admin, bus.Admin, t.slug)
 }
 
-// drain waits until the hub has nothing to publish, and then until the bus has nothing to deliver.
+// drain waits until the hub has nothing to publish, and then until neither engine has anything to deliver.
 func (r *run) drain(ctx context.Context, t *tenant) error {
 	for _, queue := range []struct {
 		client rest.Client
@@ -62,8 +68,14 @@ func (r *run) drain(ctx context.Context, t *tenant) error {
 			return err
 		}
 	}
-	return nil
+	return await(ctx, "the webhook to have nothing pending", func(ctx context.Context) (bool, error) {
+		var left []Webhook
+		answered := t.hub.Get(ctx, t.webhookLog()+"?status=pending&limit=1", &left) == nil
+		return answered && len(left) == 0, nil
+	})
 }
+
+func (t *tenant) webhookLog() string { return "/subscriptions/" + t.webhook.ID + "/deliveries" }
 
 // inspect completes the recorded history with what the APIs show.
 func (t *tenant) inspect(ctx context.Context) (History, error) {
@@ -72,6 +84,7 @@ func (t *tenant) inspect(ctx context.Context) (History, error) {
 		readAll(ctx, t.hub, "/cards?select=title,stage_id", &h.Cards),
 		readAll(ctx, t.hub, "/cards/stage-transitions?select=card_id", &h.Transitions),
 		readAll(ctx, t.hub, "/changes?entity=card", &h.Changes),
+		readAll(ctx, t.hub, t.webhookLog()+"?select=event_id,status,attempts", &h.Webhooks),
 		readAll(ctx, t.bus, "/events?order=asc", &h.Events),
 		readAll(ctx, t.bus, "/deliveries?order=asc", &h.Deliveries),
 	)
@@ -84,12 +97,12 @@ func readAll[T any](ctx context.Context, from rest.Client, pathAndQuery string, 
 		if err != nil {
 			return err
 		}
-		var page []T
-		if err := json.Unmarshal(response.Body, &page); err != nil {
+		var rows []T
+		if err := json.Unmarshal(response.Body, &rows); err != nil {
 			return fmt.Errorf("%s: %w", pathAndQuery, err)
 		}
-		*into = append(*into, page...)
-		if cursor = response.Header.Get("X-Next-Cursor"); cursor == "" {
+		*into = append(*into, rows...)
+		if cursor = response.Header.Get(page.NextCursorHeader); cursor == "" {
 			return nil
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/oklog/ulid/v2"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/nicetry/engines/deploy/stack/rest"
 	"github.com/nicetry/engines/pkg/event"
@@ -23,6 +24,9 @@ const (
 	sharedSubjects = 32
 	// liveCards is how many of its latest cards a writer goes on changing.
 	liveCards = 4
+	// burst is enough creates at once for some to wait for a commit, and share the next.
+	burst       = 4
+	cardSubject = "card:"
 	// repeatOneIn is how rarely a writer sends an answered request again, and remembered is how far back it looks.
 	repeatOneIn, remembered = 10, 50
 )
@@ -42,7 +46,7 @@ type exchange struct {
 	answer
 }
 
-// writeFunc makes a write, and returns the id of one of its events' requests.
+// writeFunc makes a write, and returns the id of one of its events' requests if it is sure to have one.
 type writeFunc func(*writer, context.Context) (string, error)
 
 func (r *run) newWriter(t *tenant, replicas ...*replica) *writer {
@@ -124,7 +128,10 @@ func (w *writer) publish(ctx context.Context) (string, error) {
 
 // writeCard creates a card, or changes one of the writer's own.
 func (w *writer) writeCard(ctx context.Context) (string, error) {
-	choice := w.random.IntN(4)
+	choice := w.random.IntN(5)
+	if choice == 4 {
+		return "", w.createUnkeyed(ctx)
+	}
 	if choice == 0 || len(w.cards) == 0 {
 		return w.create(ctx)
 	}
@@ -140,6 +147,32 @@ func (w *writer) create(ctx context.Context) (string, error) {
 	q.body = map[string]string{"pipeline_id": w.tenant.board.ID, "title": q.id}
 	w.cards = append(last(w.cards, liveCards-1), Card{Title: q.id, StageID: w.tenant.board.Stages[0].ID})
 	return w.change(ctx, q, Create, &w.cards[len(w.cards)-1])
+}
+
+// createUnkeyed sends a few creates at once and without a key, as only those share a commit. None can be retried.
+func (w *writer) createUnkeyed(ctx context.Context) error {
+	to := pick(w.random, w.replicas)
+	var creates errgroup.Group
+	for range burst {
+		q := w.request(w.tenant.hub, http.MethodPost, "/cards")
+		q.body = map[string]string{"pipeline_id": w.tenant.board.ID, "title": q.id}
+		creates.Go(func() error {
+			write, sent := Write{ID: q.id, Action: Create, Card: Card{Title: q.id, StageID: w.tenant.board.Stages[0].ID}}, w.tenant.tick()
+			a, failure := q.attempt(ctx, to)
+			if failure != nil || a.temporary() {
+				w.tenant.unanswered(sent, write)
+				return nil
+			}
+			if a.status != http.StatusCreated {
+				return a.unexpected(q, to)
+			}
+			err := json.Unmarshal(a.body, &struct{ ID *string }{&write.Card.ID})
+			write.Subject = cardSubject + write.Card.ID
+			w.tenant.acknowledged(sent, write)
+			return err
+		})
+	}
+	return creates.Wait()
 }
 
 func (w *writer) move(ctx context.Context, card *Card) (string, error) {
@@ -172,7 +205,7 @@ func (w *writer) change(ctx context.Context, q request, action Action, card *Car
 		card.ID = created.ID
 	}
 	if err == nil {
-		w.tenant.acknowledged(sent, Write{ID: q.id, Action: action, Subject: "card:" + card.ID, Card: *card})
+		w.tenant.acknowledged(sent, Write{ID: q.id, Action: action, Subject: cardSubject + card.ID, Card: *card})
 	}
 	return q.id, err
 }
