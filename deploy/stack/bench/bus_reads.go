@@ -7,6 +7,8 @@ import (
 	"net/url"
 	"strings"
 	"time"
+
+	"github.com/nicetry/engines/pkg/page"
 )
 
 // busReads has every filter, with values that match nearly everything, little and nothing.
@@ -93,7 +95,7 @@ func (h *history) placeholders(ctx context.Context) (*strings.Replacer, error) {
 	}
 	instant := func(t time.Time) string { return t.UTC().Format(time.RFC3339) }
 	return strings.NewReplacer(
-		"{next}", url.QueryEscape(firstPage.Header.Get("X-Next-Cursor")),
+		"{next}", url.QueryEscape(firstPage.Header.Get(page.NextCursorHeader)),
 		"{event}", oldest[0].EventID,
 		"{delivery}", oldest[0].ID,
 		"{busy}", h.stream.Subject(0),

@@ -41,7 +41,7 @@ func (s *session) rate(ctx context.Context, name string, shape traffic.Shape) (f
 }
 
 // singleSubject has one delivery in flight at a time, so it measures the length of the delivery loop.
-// The relay, with one event a request, gives the machine's scale: the target is 5,000 to its 20,000.
+// The relay, with one event a request, gives the machine's scale: the target is a quarter of its rate.
 func (s *session) singleSubject(ctx context.Context) error {
 	events := s.size(20_000)
 	servers := []string{"bus", "backlog", "relay"}

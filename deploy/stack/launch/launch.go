@@ -1,5 +1,5 @@
 // Package launch runs an engine's binary, or anything configured like one, as a separate process on
-// loopback with secrets of its own, for the benchmarks and the end-to-end tests.
+// loopback with secrets of its own, for the benchmarks, the chaos run and the end-to-end tests.
 package launch
 
 import (

@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/nicetry/engines/pkg/page"
 )
 
 type toolArguments struct {
@@ -19,7 +21,7 @@ type toolArguments struct {
 }
 
 // SendOverMCP is Send through the MCP tool "api" of a tenant. It posts the JSON-RPC call itself, so
-// that timing it times the server alone. The response has the body and the next cursor.
+// that no client library is in its time. The response has the body and the next cursor.
 func (c Client) SendOverMCP(ctx context.Context, method, path string, body json.RawMessage) (Response, error) {
 	target, err := url.Parse(path)
 	if err != nil {
@@ -44,7 +46,7 @@ func (c Client) SendOverMCP(ctx context.Context, method, path string, body json.
 	if rest, paged := strings.CutPrefix(text, "next-cursor: "); paged {
 		var cursor string
 		cursor, text, _ = strings.Cut(rest, "\n")
-		answer.Header.Set("X-Next-Cursor", cursor)
+		answer.Header.Set(page.NextCursorHeader, cursor)
 	}
 	answer.Body = []byte(text)
 	return answer, nil

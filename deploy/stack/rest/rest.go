@@ -1,5 +1,5 @@
-// Package rest calls the engines the way an operator or a panel does. The launcher, the benchmarks
-// and the end-to-end tests share it.
+// Package rest calls the engines the way an operator or a panel does. The launcher, the benchmarks,
+// the chaos run and the end-to-end tests share it.
 package rest
 
 import (
@@ -39,6 +39,7 @@ func Tenant(engineURL, slug, key string) Client {
 type Response struct {
 	Header http.Header
 	Body   []byte
+	Took   time.Duration // From sending the request to the last byte of the answer.
 }
 
 // Send makes a request, with no body if in is nil. Any answer but a 2xx is an error that quotes it.
@@ -61,6 +62,7 @@ func (c Client) Send(ctx context.Context, method, path string, in any) (Response
 	if c.Actor != "" {
 		request.Header.Set(auth.HeaderActor, c.Actor)
 	}
+	sent := time.Now()
 	response, err := httpClient.Do(request)
 	if err != nil {
 		return Response{}, err
@@ -70,7 +72,7 @@ func (c Client) Send(ctx context.Context, method, path string, in any) (Response
 	if err == nil && response.StatusCode/100 != 2 {
 		err = fmt.Errorf("%s %s: %s: %.1000s", method, request.URL, response.Status, answer)
 	}
-	return Response{Header: response.Header, Body: answer}, err
+	return Response{Header: response.Header, Body: answer, Took: time.Since(sent)}, err
 }
 
 // Do is Send that decodes the answer into out, unless out is nil.

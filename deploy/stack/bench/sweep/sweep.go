@@ -14,6 +14,8 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/nicetry/engines/deploy/stack/rest"
+
+	"github.com/nicetry/engines/pkg/page"
 )
 
 // Target is an engine with data in it.
@@ -82,15 +84,14 @@ func (t Target) play(ctx context.Context, steps []step, pass int, overMCP bool) 
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", s, err)
 		}
-		started := time.Now()
 		answer, err := t.send(ctx, call, overMCP)
-		times[i] = time.Since(started)
+		times[i] = answer.Took
 		if err != nil {
 			return nil, err
 		}
 		for name, from := range s.captures {
 			if vars[name] = gjson.GetBytes(answer.Body, from).String(); from == "cursor" {
-				vars[name] = answer.Header.Get("X-Next-Cursor")
+				vars[name] = answer.Header.Get(page.NextCursorHeader)
 			}
 		}
 	}
