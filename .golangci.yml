@@ -90,6 +90,28 @@ linters:
           deny:
             - { pkg: github.com/nicetry/engines/services/bus-engine, desc: engines meet only over HTTP }
             - { pkg: github.com/nicetry/engines/deploy, desc: the stack imports the engines }
+        pkg-leaves:
+          files: ["${base-path}/pkg/{apierr,auth,bind,busclient,cache,event,page,sender,wire,worker}/**", "!$test"]
+          deny:
+            - { pkg: github.com/nicetry/engines/pkg/engine, desc: the assembly imports its parts }
+            - { pkg: github.com/nicetry/engines/pkg/pg$, desc: these need no database }
+            - { pkg: github.com/labstack/echo, desc: routing belongs to the assembly }
+        jwx:
+          files: ["!**/busclient/jwt.go", "!**/token/jwx.go", "!$test"]
+          deny:
+            - { pkg: github.com/lestrrat-go/jwx, desc: it is deprecated upstream and so stays behind two files }
+        product:
+          files: ["!$test", "!**/*test/**", "!**/deploy/stack/**"]
+          deny:
+            - { pkg: github.com/nicetry/engines/pkg/enginetest, desc: it is for tests }
+            - { pkg: github.com/stretchr/testify, desc: it is for tests }
+        api:
+          files: ["**/services/*/internal/api/**", "!$test"]
+          deny:
+            - { pkg: github.com/jackc/pgx, desc: the domain talks to Postgres }
+            - { pkg: github.com/nicetry/engines/pkg/pg$, desc: the domain talks to Postgres }
+            - { pkg: github.com/nicetry/engines/services/hub-engine/internal/db, desc: the domain talks to Postgres }
+            - { pkg: github.com/nicetry/engines/services/bus-engine/internal/db, desc: the domain talks to Postgres }
         domain:
           files: ["**/services/*/internal/**", "!**/internal/api/**", "!**/internal/*test/**", "!$test"]
           deny:

@@ -38,6 +38,8 @@ type Caller struct {
 	Principal
 	Actor     string // Empty if the request named none.
 	RequestID string
+	// Tenantless is set if the request came by the deprecated form of its route, without the tenant.
+	Tenantless bool
 }
 
 // Author is the actor as history records it.

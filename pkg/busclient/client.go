@@ -75,9 +75,9 @@ func (e *Error) Error() string {
 
 // Receipt is the bus's word that it has stored the events.
 type Receipt struct {
-	IDs        []string `json:"ids"` // In the order given.
+	IDs        []string `json:"ids" doc:"In the order sent, repeats included."`
 	Accepted   int      `json:"accepted"`
-	Duplicates int      `json:"duplicates"`
+	Duplicates int      `json:"duplicates" doc:"Events whose id the tenant already had."`
 }
 
 // Publish sends from 1 to event.MaxBatch events, which the bus takes or refuses together. It

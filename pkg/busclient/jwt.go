@@ -14,7 +14,8 @@ import (
 )
 
 const (
-	issuer         = "bus"
+	// Issuer is the iss of every token.
+	Issuer         = "bus"
 	maxTokenLength = 64 << 10
 )
 
@@ -61,7 +62,7 @@ func (keys publicKeys) verify(token, keyID, audience string, at time.Time) (gran
 	}
 	parsed, err := jwt.ParseString(token,
 		jwt.WithKey(jwa.ES256, key),
-		jwt.WithIssuer(issuer),
+		jwt.WithIssuer(Issuer),
 		jwt.WithAudience(audience),
 		jwt.WithRequiredClaim(jwt.ExpirationKey),
 		jwt.WithClock(jwt.ClockFunc(func() time.Time { return at })),

@@ -21,7 +21,7 @@ const (
 // Resolution is where another engine lives, and a token to call it with.
 type Resolution struct {
 	BaseURL   string    `json:"baseUrl"`
-	Token     string    `json:"token"`
+	Token     string    `json:"token" doc:"An ES256 JWT, to send as Authorization: Bearer."`
 	ExpiresAt time.Time `json:"expiresAt"`
 	Scopes    []string  `json:"scopes"`
 }

@@ -2,7 +2,6 @@ package engine
 
 import (
 	"cmp"
-	"context"
 	"net/http"
 	"strconv"
 
@@ -22,11 +21,6 @@ type Tenantless struct {
 	DefaultLimit int // 0 sends every row.
 	MaxLimit     int // 0 is page.MaxLimit.
 }
-
-type tenantlessKey struct{}
-
-// IsTenantless reports whether the request came by the deprecated form of its route.
-func IsTenantless(ctx context.Context) bool { return ctx.Value(tenantlessKey{}) != nil }
 
 // paged is an input that embeds page.Request.
 type paged interface{ Paging() *page.Request }
@@ -50,8 +44,7 @@ func (op *operation) serveTenantless(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	request.Lenient = true
-	c.SetRequest(c.Request().WithContext(context.WithValue(c.Request().Context(), tenantlessKey{}, true)))
+	request.Lenient, auth.From(c.Request().Context()).Tenantless = true, true
 	if input, list := op.newInput().(paged); list {
 		return op.listTenantless(c, request, input)
 	}
@@ -66,7 +59,7 @@ func (op *operation) listTenantless(c echo.Context, request bind.Request, input 
 		}
 		request.Query.Del("limit")
 	}
-	if _, err := op.binder.Bind(request, input); err != nil {
+	if err := op.prepare(c.Request().Context(), request, input); err != nil {
 		return err
 	}
 	input.Paging().Limit = cmp.Or(limit, page.MaxLimit)

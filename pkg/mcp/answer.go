@@ -3,7 +3,9 @@ package mcp
 import (
 	"bytes"
 	"crypto/rand"
+	"net"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -23,12 +25,12 @@ type answer struct {
 	plainText bool
 
 	marker string
-	text   []byte
+	text   [][]byte
 }
 
 // standIn returns a marker for the SDK to send in place of a tool's text, which Write then puts in. The SDK encodes a
 // result several times over, which for a page of rows takes longer than reading them.
-func (a *answer) standIn(text []byte) string {
+func (a *answer) standIn(text [][]byte) string {
 	a.marker, a.text = rand.Text(), text
 	return a.marker
 }
@@ -52,13 +54,12 @@ func (a *answer) Write(text []byte) (int, error) {
 	if a.plainText {
 		return len(text), a.writeError(text)
 	}
-	before, after, found := bytes.Cut(text, []byte(`"`+a.marker+`"`))
+	before, after, found := bytes.Cut(text, []byte(a.marker))
 	if !found || a.text == nil {
 		return a.ResponseWriter.Write(text)
 	}
-	whole := append(make([]byte, 0, len(text)+len(a.text)*5/4), before...)
-	whole, _ = jsontext.AppendQuote(whole, a.text) // It mends invalid UTF-8, which is all that it can object to.
-	_, err := a.ResponseWriter.Write(append(whole, after...))
+	parts := net.Buffers(slices.Concat([][]byte{before}, a.text, [][]byte{after}))
+	_, err := parts.WriteTo(a.ResponseWriter)
 	return len(text), err
 }
 

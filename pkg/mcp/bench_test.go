@@ -12,7 +12,6 @@ import (
 
 // BenchmarkAPI is what MCP adds to a call, by the size of its answer.
 func BenchmarkAPI(b *testing.B) {
-	const call = `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"api","arguments":{"method":"GET","path":"/cards"}}}`
 	for _, rows := range []int{1, 100, 1000} {
 		answer := []byte("[" + strings.Repeat(`{"title":"Visita","notes":null},`, 25*rows) + "{}]")
 		server := mcp.NewServer(mcp.Options{Name: "bench", API: http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
@@ -21,10 +20,8 @@ func BenchmarkAPI(b *testing.B) {
 		})})
 		b.Run(fmt.Sprint(len(answer), " bytes"), func(b *testing.B) {
 			for b.Loop() {
-				request := httptest.NewRequest(http.MethodPost, "/acme/mcp", nil)
-				request.Header.Set("Content-Type", "application/json")
 				response := httptest.NewRecorder()
-				if server.Serve(response, request, []byte(call), "/acme"); response.Body.Len() < len(answer) {
+				if callAPI(server, response); response.Body.Len() < len(answer) {
 					b.Fatal(response.Body)
 				}
 			}

@@ -10,14 +10,12 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"strconv"
 
 	"github.com/go-json-experiment/json/jsontext"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/nicetry/engines/pkg/apierr"
 	"github.com/nicetry/engines/pkg/auth"
-	"github.com/nicetry/engines/pkg/page"
 	"github.com/nicetry/engines/pkg/wire"
 )
 
@@ -91,33 +89,24 @@ func (s *Server) Serve(w http.ResponseWriter, request *http.Request, body []byte
 }
 
 func (s *Server) callAPI(ctx context.Context, call *sdk.CallToolRequest) (result *sdk.CallToolResult, err error) {
+	from, response := ctx.Value(originKey{}).(origin), &recorder{header: http.Header{}}
+	requestID := auth.From(from.request.Context()).RequestID
 	defer func() { // The SDK would let a panic end the process.
-		if cause := recover(); cause != nil {
+		if cause := recover(); response.size > maxAnswer {
+			result, err = refusalResult(apierr.Invalid("query.limit", "is needed: the whole answer is more than %d MiB", maxAnswer>>20), requestID)
+		} else if cause != nil {
 			result, err = nil, fmt.Errorf("the response was cut short: %v", cause)
 		}
 	}()
-	from := ctx.Value(originKey{}).(origin)
-	requestID := auth.From(from.request.Context()).RequestID
 
 	request, err := from.newRequest(call.Params.Arguments)
 	if err != nil {
 		return refusalResult(err, requestID)
 	}
 	request.Header.Set(auth.HeaderRequestID, requestID)
-	response := &recorder{header: http.Header{}}
 	s.api.ServeHTTP(response, request)
 
-	lines := [][]byte{strconv.AppendInt(nil, int64(response.status), 10)}
-	if cursor := response.header.Get(page.NextCursorHeader); cursor != "" {
-		lines = append(lines, []byte("next-cursor: "+cursor))
-	}
-	if deprecation := response.header.Get("Deprecation"); deprecation != "" {
-		lines = append(lines, []byte("deprecation: "+deprecation))
-	}
-	if response.body.Len() > 0 {
-		lines = append(lines, response.body.Bytes())
-	}
-	return textResult(from.answer.standIn(bytes.Join(lines, []byte("\n"))), response.status >= http.StatusBadRequest), nil
+	return textResult(from.answer.standIn(response.text), response.status >= http.StatusBadRequest), nil
 }
 
 // refusalResult reports bad arguments as the API would, so that an agent reads one kind of error.
@@ -134,14 +123,3 @@ func refusalResult(err error, requestID string) (*sdk.CallToolResult, error) {
 func textResult(text string, failed bool) *sdk.CallToolResult {
 	return &sdk.CallToolResult{Content: []sdk.Content{&sdk.TextContent{Text: text}}, IsError: failed}
 }
-
-// recorder is the response to a request that was made in process.
-type recorder struct {
-	status int
-	header http.Header
-	body   bytes.Buffer
-}
-
-func (r *recorder) Header() http.Header            { return r.header }
-func (r *recorder) WriteHeader(status int)         { r.status = status }
-func (r *recorder) Write(body []byte) (int, error) { return r.body.Write(body) }

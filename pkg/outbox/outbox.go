@@ -58,7 +58,7 @@ func Open(e *engine.Engine, config Config) *Outbox {
 		e.Go(func(ctx context.Context) { o.relay.Run(ctx, e.Log, "bus relay", e.Poll) })
 		e.Go(func(ctx context.Context) { worker.Loop(ctx, e.Log, "bus probe", e.Poll, nil, o.probe) })
 	}
-	e.Metrics.MustRegister(newCollector(o))
+	e.Scrape(o.measure)
 	return o
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/nicetry/engines/pkg/apierr"
 	"github.com/nicetry/engines/pkg/busclient"
 	"github.com/nicetry/engines/pkg/event"
 	"github.com/nicetry/engines/pkg/outbox/internal/db"
@@ -100,6 +101,7 @@ func (o *Outbox) publish(ctx context.Context, tenantID uuid.UUID, b batch) recor
 
 	now := o.engine.Now()
 	failure := db.RecordFailureParams{TenantID: tenantID, Fingerprint: b.link.Fingerprint, Cause: sender.Storable(fmt.Sprintf("%.1000s", err))}
+	failure.Outage = answer.Code == "" || answer.Status >= http.StatusInternalServerError
 	if rejectsKey(answer) {
 		failure.PausedAt = &now
 	} else {
@@ -123,9 +125,12 @@ func (o *Outbox) send(ctx context.Context, b batch) error {
 	return err
 }
 
-// refusedIn gives the reason for each position that the bus itself named in a 400.
+// refusedIn gives the reason for each position that the bus itself named in a 400, or found too large alone.
 func refusedIn(b batch, answer *busclient.Error) map[int64]string {
 	refusals := map[int64]string{}
+	if answer.Code == apierr.CodePayloadTooLarge {
+		refusals[b.events[0].Position] = answer.Message
+	}
 	if answer.Status == http.StatusBadRequest {
 		for _, detail := range answer.Details {
 			if i := detail.Index; i != nil && *i >= 0 && *i < len(b.events) {
@@ -136,7 +141,8 @@ func refusedIn(b batch, answer *busclient.Error) map[int64]string {
 	return refusals
 }
 
-// probe ends the backoffs once the bus answers again, so that a long outage is not followed by hours of waiting.
+// probe ends the backoffs once the bus answers again, so that a long outage is not followed by hours of waiting. A wait
+// that the bus itself called for, as with a 429, runs its course.
 func (o *Outbox) probe(ctx context.Context) error {
 	now := o.engine.Now()
 	if now.Sub(o.probedAt).Abs() < probeInterval {

@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+
+	"github.com/nicetry/engines/pkg/worker"
 )
 
 const (
@@ -24,10 +26,7 @@ func (db *DB) Notify(ctx context.Context, channel, payload string) error {
 func (db *DB) Listen(ctx context.Context, channel string, receive func(payload string)) {
 	for ctx.Err() == nil {
 		db.listenUntilCut(ctx, channel, receive)
-		select {
-		case <-ctx.Done():
-		case <-time.After(listenRetryInterval):
-		}
+		worker.Pause(ctx, listenRetryInterval)
 	}
 }
 

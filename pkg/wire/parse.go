@@ -1,6 +1,6 @@
 // Package wire reads and writes the JSON of an engine's API. It refuses what Postgres or another parser would
 // read differently, keeps numbers' digits, and has the value types that JSON lacks: an optional field, an
-// instant and a raw object.
+// instant, a date, an exact decimal and a raw object.
 package wire
 
 import (

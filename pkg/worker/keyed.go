@@ -11,6 +11,7 @@ import (
 // other, and an idle one costs nothing. Set the exported fields, then call Run.
 type Keyed[K comparable] struct {
 	// Due finds the queues with work that no Wake announced: another replica's, or a retry whose time has come.
+	// Without it nothing is polled.
 	Due func(ctx context.Context) ([]K, error)
 	// Drain works one queue off. It never runs twice at once for a key.
 	Drain func(ctx context.Context, key K) error
@@ -47,6 +48,10 @@ func (k *Keyed[K]) Run(ctx context.Context, log *slog.Logger, name string, poll 
 		})
 	})
 	Loop(ctx, log, name, poll, nil, func(ctx context.Context) error {
+		if k.Due == nil {
+			<-ctx.Done()
+			return nil
+		}
 		keys, err := k.Due(ctx)
 		for _, key := range keys {
 			k.Wake(key)

@@ -18,6 +18,8 @@ type Merger[K comparable, In, Out any] struct {
 	// Run answers every call of a group. It runs in the goroutine of the first, with that one's context, which
 	// no longer ends with it.
 	Run func(ctx context.Context, group []*Call[In, Out])
+	// Alone picks the calls that must run by themselves and take no lane, such as those inside a transaction.
+	Alone func(ctx context.Context) bool
 
 	mu     sync.Mutex
 	queues map[K]*mergeQueue[In, Out]
@@ -41,12 +43,23 @@ type mergeQueue[In, Out any] struct {
 
 var errGroupPanicked = errors.New("the group of this call panicked")
 
-// Do makes a call and waits for its answer.
+// Do makes a call and waits for its answer. If ctx ends before its group starts, the call is not made.
 func (m *Merger[K, In, Out]) Do(ctx context.Context, key K, in In) (Out, error) {
 	call := &Call[In, Out]{Ctx: ctx, In: in}
 	group := []*Call[In, Out]{call}
+	if m.Alone != nil && m.Alone(ctx) {
+		m.Run(ctx, group)
+		return call.Out, call.Err
+	}
 	if !m.enter(key, call) {
-		group = <-call.turn
+		select {
+		case group = <-call.turn:
+		case <-ctx.Done():
+			if m.withdraw(key, call) {
+				return call.Out, ctx.Err()
+			}
+			group = <-call.turn
+		}
 	}
 	if group != nil {
 		m.lead(key, group)
@@ -73,6 +86,19 @@ func (m *Merger[K, In, Out]) enter(key K, call *Call[In, Out]) (hasLane bool) {
 	call.turn = make(chan []*Call[In, Out], 1)
 	queue.waiting = append(queue.waiting, call)
 	return false
+}
+
+// withdraw reports whether the call was still waiting. Otherwise callers that give up and retry would pile up behind
+// a slow group.
+func (m *Merger[K, In, Out]) withdraw(key K, call *Call[In, Out]) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	queue := m.queues[key]
+	if queue == nil || !slices.Contains(queue.waiting, call) {
+		return false
+	}
+	queue.waiting = slices.DeleteFunc(queue.waiting, func(other *Call[In, Out]) bool { return other == call })
+	return true
 }
 
 func (m *Merger[K, In, Out]) lead(key K, group []*Call[In, Out]) {

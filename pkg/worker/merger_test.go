@@ -50,3 +50,35 @@ func TestMergerGroupsWhatArrivesWhileItIsBusy(t *testing.T) {
 		assert.Equal(t, []int{1, 3, 2, 1}, sizes)
 	})
 }
+
+func TestMergerDropsACallThatGaveUpWhileItWaited(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		var made []string
+		release := make(chan struct{})
+		merger := worker.Merger[int, string, int]{Lanes: 1, Most: 3, Run: func(_ context.Context, group []*worker.Call[string, int]) {
+			<-release
+			for _, call := range group {
+				made = append(made, call.In)
+			}
+		}}
+		impatient, giveUp := context.WithCancel(t.Context())
+		var calls sync.WaitGroup
+		for _, call := range []struct {
+			ctx  context.Context
+			name string
+			err  error
+		}{{impatient, "running", nil}, {impatient, "withdrawn", context.Canceled}, {t.Context(), "patient", nil}} {
+			calls.Go(func() {
+				_, err := merger.Do(call.ctx, 0, call.name)
+				assert.Equal(t, call.err, err, call.name)
+			})
+			synctest.Wait()
+		}
+		giveUp()
+		synctest.Wait()
+		close(release)
+		calls.Wait()
+		assert.Equal(t, []string{"running", "patient"}, made)
+	})
+}

@@ -1,5 +1,5 @@
-// Package worker has the small parts of background work: a loop around a run-once step, a wake-up signal, and the
-// retry schedule.
+// Package worker has the small parts of concurrent work: a loop around a run-once step, a wake-up signal, the retry
+// schedule, queues that are drained by key, and the merging of concurrent calls into one.
 package worker
 
 import (

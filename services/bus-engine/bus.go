@@ -25,6 +25,8 @@ import (
 	"github.com/nicetry/engines/services/bus-engine/internal/subscription"
 	"github.com/nicetry/engines/services/bus-engine/internal/tenant"
 	"github.com/nicetry/engines/services/bus-engine/internal/token"
+
+	"github.com/nicetry/engines/services/bus-engine/internal/audit"
 )
 
 //go:embed MANUAL.md
@@ -71,7 +73,7 @@ func Open(ctx context.Context, config Config, options engine.Options) (*engine.E
 		return nil, err
 	}
 	store := &db.Store{Queries: db.New(e.DB), DB: e.DB, Keyring: e.Keyring, Now: e.Now}
-	a := api.API{Store: store, Catalog: catalog.New(store)}
+	a := api.API{Audit: audit.Log{Store: store}, Catalog: catalog.New(store)}
 	if a.Tokens, err = token.New(ctx, store); err != nil {
 		e.DB.Close()
 		return nil, err
@@ -85,10 +87,10 @@ func Open(ctx context.Context, config Config, options engine.Options) (*engine.E
 	a.Register(e)
 
 	e.Credentials.Key = a.Tenants.Authenticate
-	e.Metrics.MustRegister(a.Deliveries)
+	e.Scrape(a.Deliveries.Measure)
 	e.Sweep("retention", (&delivery.Retention{Service: a.Deliveries, Period: config.Retention}).Sweep)
 	e.Go(func(ctx context.Context) {
-		worker.Loop(ctx, e.Log, "purging deleted subscriptions", time.Minute, a.Subscriptions.PurgeDue, a.Subscriptions.Purge)
+		worker.Loop(ctx, e.Log, "purging what was deleted", time.Minute, a.Subscriptions.PurgeDue, a.Tenants.Purge)
 	})
 	e.Go(func(ctx context.Context) {
 		worker.Loop(ctx, e.Log, "folding the delivery counts", foldPolls*e.Poll, nil, store.FoldTallies)

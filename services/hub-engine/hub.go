@@ -5,8 +5,6 @@ package hub
 import (
 	"context"
 	_ "embed"
-	"errors"
-	"net/url"
 	_ "time/tzdata" // Tenants' zones must not depend on what the host has installed.
 
 	"github.com/nicetry/engines/pkg/busclient"
@@ -51,28 +49,14 @@ var Program = engine.Program[Config]{Spec: spec, Open: Open}
 // Config is the hub's settings.
 type Config struct {
 	engine.Config
-	BusURL       BusURL       `env:"BUS_URL" doc:"The bus. Without it no event is published and no bus token is accepted."`
-	StrictActor  bool         `env:"ACTOR_STRICT" doc:"1 refuses a write whose X-Actor is missing or not <system>:<id>."`
-	WebhookAllow engine.CIDRs `env:"WEBHOOK_ALLOW_CIDRS" doc:"Comma-separated ranges that webhooks may reach although they are not public."`
+	BusURL       busclient.BaseURL `env:"BUS_URL" doc:"The bus. Without it no event is published and no bus token is accepted."`
+	StrictActor  bool              `env:"ACTOR_STRICT" doc:"1 refuses a write whose X-Actor is missing or not <system>:<id>."`
+	WebhookAllow engine.CIDRs      `env:"WEBHOOK_ALLOW_CIDRS" doc:"Comma-separated ranges that webhooks may reach although they are not public."`
 }
 
 // Defaults implements engine.Settings.
 func (Config) Defaults() map[string]string {
 	return map[string]string{"PORT": "8081", "RATE_LIMIT_KEY": "600", "RATE_LIMIT_ADMIN": "30"}
-}
-
-// BusURL is where the bus is.
-type BusURL string
-
-// UnmarshalText accepts only a URL that routes can be added to.
-func (u *BusURL) UnmarshalText(text []byte) error {
-	parsed, err := url.Parse(string(text))
-	if err != nil || parsed.Scheme != "http" && parsed.Scheme != "https" || parsed.Host == "" ||
-		parsed.User != nil || parsed.RawQuery != "" || parsed.Fragment != "" {
-		return errors.New("must be an http or https URL without credentials or a query, such as http://bus:8080")
-	}
-	*u = BusURL(text)
-	return nil
 }
 
 // Open migrates the database and assembles the hub, ready to serve.

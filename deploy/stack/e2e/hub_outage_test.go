@@ -206,6 +206,39 @@ func TestOnlyWhatTheBusRefusesIsParked(t *testing.T) {
 	l.await(`{"parked":0,"lastError":null}`)
 }
 
+func TestAnEventThatTheBusFindsTooLargeIsParked(t *testing.T) {
+	t.Parallel()
+	l := newLinked(t, nil)
+	l.gateway.fail(answering(http.StatusRequestEntityTooLarge, `{"code":"payload_too_large","error":"the body is too large"}`))
+	l.write(1)
+	assert.Contains(t, l.await(`{"parked":1,"pending":0}`).Text("lastError"), "too large")
+	l.gateway.mend()
+	assert.Equal(t, l.write(1), l.published("subject"))
+}
+
+func TestTheProbeEndsOnlyTheWaitsOfAnOutage(t *testing.T) {
+	t.Parallel()
+	l := newLinked(t, nil)
+	l.gateway.fail(func(w http.ResponseWriter, r *http.Request, bus http.Handler) {
+		w.Header().Set("Retry-After", "600")
+		answering(http.StatusTooManyRequests, `{"code":"rate_limited","error":"slow down"}`)(w, r, bus)
+	})
+	subjects := l.write(1)
+	l.awaitError("slow down")
+	l.gateway.mend()
+
+	// A second link, with the same key, waits out an outage. Its release shows that the probe has run.
+	l.hub.Exec(`INSERT INTO outbox_links (tenant_id, slug, sealed_key, fingerprint, outage, next_attempt_at)
+		SELECT gen_random_uuid(), slug, sealed_key, fingerprint, true, next_attempt_at FROM outbox_links`)
+	l.hub.Clock.Advance(15 * time.Second)
+	const waiting = "SELECT count(*) FROM outbox_links WHERE next_attempt_at IS NOT NULL"
+	enginetest.Eventually(t, "the probe has run", func() bool { return l.hub.Count(waiting+" AND outage") == 0 })
+	assert.Equal(t, 1, l.hub.Count(waiting))
+
+	l.hub.Clock.Advance(10 * time.Minute)
+	assert.Equal(t, subjects, l.published("subject"))
+}
+
 func TestARejectedKeyPausesTheQueueOnlyIfItIsStillTheStoredOne(t *testing.T) {
 	t.Parallel()
 	l := newLinked(t, nil)

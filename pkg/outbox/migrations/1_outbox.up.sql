@@ -8,6 +8,7 @@ CREATE TABLE outbox_links (
     failures        integer NOT NULL DEFAULT 0,
     next_attempt_at timestamptz,
     last_error      text,
+    outage          boolean NOT NULL DEFAULT false, -- The last failure was for want of a working bus.
     -- The replica that is sending, and until when the others leave it to it.
     lease_holder    uuid,
     leased_until    timestamptz

@@ -86,11 +86,11 @@ SELECT refused.tenant_id, refused.position, refused.envelope, refused.created_at
 -- name: RecordFailure :exec
 -- What happened with a key that has since been replaced says nothing about the new one.
 UPDATE outbox_links
-SET failures = failures + 1, last_error = @cause::text, next_attempt_at = @next_attempt_at, paused_at = @paused_at
+SET failures = failures + 1, last_error = @cause::text, next_attempt_at = @next_attempt_at, paused_at = @paused_at, outage = @outage
 WHERE tenant_id = @tenant_id AND fingerprint = @fingerprint;
 
 -- name: AnyBackingOff :one
-SELECT slug, sealed_key FROM outbox_links WHERE next_attempt_at > @now::timestamptz ORDER BY random() LIMIT 1;
+SELECT slug, sealed_key FROM outbox_links WHERE outage AND next_attempt_at > @now::timestamptz ORDER BY random() LIMIT 1;
 
 -- name: EndBackoffs :exec
-UPDATE outbox_links SET next_attempt_at = NULL WHERE next_attempt_at IS NOT NULL;
+UPDATE outbox_links SET next_attempt_at = NULL WHERE outage AND next_attempt_at IS NOT NULL;

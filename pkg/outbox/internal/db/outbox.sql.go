@@ -24,7 +24,7 @@ func (q *Queries) Acknowledge(ctx context.Context, tenantID uuid.UUID, positions
 }
 
 const anyBackingOff = `-- name: AnyBackingOff :one
-SELECT slug, sealed_key FROM outbox_links WHERE next_attempt_at > $1::timestamptz ORDER BY random() LIMIT 1
+SELECT slug, sealed_key FROM outbox_links WHERE outage AND next_attempt_at > $1::timestamptz ORDER BY random() LIMIT 1
 `
 
 type AnyBackingOffRow struct {
@@ -93,7 +93,7 @@ func (q *Queries) DueTenants(ctx context.Context, now time.Time) ([]uuid.UUID, e
 }
 
 const endBackoffs = `-- name: EndBackoffs :exec
-UPDATE outbox_links SET next_attempt_at = NULL WHERE next_attempt_at IS NOT NULL
+UPDATE outbox_links SET next_attempt_at = NULL WHERE outage AND next_attempt_at IS NOT NULL
 `
 
 func (q *Queries) EndBackoffs(ctx context.Context) error {
@@ -285,14 +285,15 @@ func (q *Queries) PutLink(ctx context.Context, tenantID uuid.UUID, slug string, 
 
 const recordFailure = `-- name: RecordFailure :exec
 UPDATE outbox_links
-SET failures = failures + 1, last_error = $1::text, next_attempt_at = $2, paused_at = $3
-WHERE tenant_id = $4 AND fingerprint = $5
+SET failures = failures + 1, last_error = $1::text, next_attempt_at = $2, paused_at = $3, outage = $4
+WHERE tenant_id = $5 AND fingerprint = $6
 `
 
 type RecordFailureParams struct {
 	Cause         string
 	NextAttemptAt *time.Time
 	PausedAt      *time.Time
+	Outage        bool
 	TenantID      uuid.UUID
 	Fingerprint   string
 }
@@ -303,6 +304,7 @@ func (q *Queries) RecordFailure(ctx context.Context, arg RecordFailureParams) er
 		arg.Cause,
 		arg.NextAttemptAt,
 		arg.PausedAt,
+		arg.Outage,
 		arg.TenantID,
 		arg.Fingerprint,
 	)

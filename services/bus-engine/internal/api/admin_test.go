@@ -96,7 +96,9 @@ func TestTenantsAndTheirKeys(t *testing.T) {
 	acme.Await("agents", counts{Retrying: 1})
 	conflict(b.Admin.Delete("/admin/tenants/acme", nil), `{"confirm": "acme"}`)
 	ends(acme, func() { b.Admin.Delete("/admin/tenants/acme", `{"confirm":"acme"}`).Expect(http.StatusNoContent) })
-	enginetest.Eventually(t, "its deliveries are purged", func() bool { return b.Count("SELECT count(*) FROM deleted_subscriptions") == 0 })
+	enginetest.Eventually(t, "its deliveries and events are purged", func() bool {
+		return b.Count("SELECT count(*) FROM deleted_subscriptions")+b.Count("SELECT count(*) FROM deleted_tenants") == 0
+	})
 	for table := range strings.FieldsSeq("tenants events queue lanes failed_attempts subscriptions leases idempotency_records") {
 		assert.Zero(t, b.Count("SELECT count(*) FROM "+table), table)
 	}

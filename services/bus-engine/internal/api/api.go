@@ -8,18 +8,19 @@ import (
 	"github.com/nicetry/engines/pkg/auth"
 	"github.com/nicetry/engines/pkg/engine"
 	"github.com/nicetry/engines/services/bus-engine/internal/catalog"
-	"github.com/nicetry/engines/services/bus-engine/internal/db"
 	"github.com/nicetry/engines/services/bus-engine/internal/delivery"
 	"github.com/nicetry/engines/services/bus-engine/internal/eventlog"
 	"github.com/nicetry/engines/services/bus-engine/internal/registry"
 	"github.com/nicetry/engines/services/bus-engine/internal/subscription"
 	"github.com/nicetry/engines/services/bus-engine/internal/tenant"
 	"github.com/nicetry/engines/services/bus-engine/internal/token"
+
+	"github.com/nicetry/engines/services/bus-engine/internal/audit"
 )
 
 // API is the parts of the bus that routes call.
 type API struct {
-	Store         *db.Store
+	Audit         audit.Log
 	Catalog       *catalog.Service
 	Log           *eventlog.Log
 	Subscriptions *subscription.Service

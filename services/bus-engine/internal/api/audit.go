@@ -18,6 +18,6 @@ func (a API) auditRoutes(e *engine.Engine) {
 		ID: "listAudit", Method: http.MethodGet, Path: "/admin/audit", Tag: "Audit",
 		Doc: "List who changed what, newest first. It covers every write but publishing and resolving.",
 	}, func(ctx context.Context, in *listInput) (page.Page[audit.Entry], error) {
-		return audit.List(ctx, a.Store, in.Filter, in.Request)
+		return a.Audit.List(ctx, in.Filter, in.Request)
 	})
 }

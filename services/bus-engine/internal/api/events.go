@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/http"
 
+	"github.com/nicetry/engines/pkg/busclient"
 	"github.com/nicetry/engines/pkg/engine"
 	"github.com/nicetry/engines/pkg/event"
 	"github.com/nicetry/engines/pkg/page"
@@ -14,7 +15,7 @@ import (
 // TrackedEvent is an event with its deliveries.
 type TrackedEvent struct {
 	event.Envelope
-	Deliveries []delivery.Delivery `json:"deliveries"`
+	Deliveries []delivery.Delivery `json:"deliveries" doc:"The first 500. GET /deliveries?eventId= pages through them all."`
 }
 
 func (a API) eventRoutes(e *engine.Engine) {
@@ -23,7 +24,7 @@ func (a API) eventRoutes(e *engine.Engine) {
 	engine.Handle(e, engine.Route{
 		ID: "publishEvents", Method: http.MethodPost, Path: "/{tenant}/events", Status: http.StatusAccepted, Tag: tag,
 		Doc: "Publish one event, or an array of up to 100. The answer comes once all are stored and queued; one bad event refuses them all.",
-	}, func(ctx context.Context, in *struct{ Body eventlog.Batch }) (eventlog.Receipt, error) {
+	}, func(ctx context.Context, in *struct{ Body eventlog.Batch }) (busclient.Receipt, error) {
 		return a.Log.Publish(ctx, &in.Body)
 	})
 
@@ -45,8 +46,9 @@ func (a API) eventRoutes(e *engine.Engine) {
 		ID: "getEvent", Method: http.MethodGet, Path: "/{tenant}/events/{id}", Tag: tag,
 		Doc: "Get an event with the state of its deliveries.",
 	}, func(ctx context.Context, in *getInput) (tracked TrackedEvent, err error) {
-		if tracked.Envelope, err = a.Log.Get(ctx, principal(ctx).TenantID, in.ID); err == nil {
-			tracked.Deliveries, err = a.Deliveries.OfEvent(ctx, principal(ctx), in.ID)
+		var position int64
+		if tracked.Envelope, position, err = a.Log.Get(ctx, principal(ctx).TenantID, in.ID); err == nil {
+			tracked.Deliveries, err = a.Deliveries.OfEvent(ctx, principal(ctx), position)
 		}
 		return tracked, err
 	})

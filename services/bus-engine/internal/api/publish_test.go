@@ -197,31 +197,41 @@ func TestListingEventsAgreesWithAPlainFilter(t *testing.T) {
 	b.Admin.Delete("/admin/event-types/hub.company.deleted", nil).Expect(http.StatusNoContent)
 
 	noon := origin.Add(36 * time.Hour)
-	for query, keep := range map[string]func(stored) bool{
-		"type=&subject=&source=&since=&until=": func(stored) bool { return true },
-		"type=hub.card.*":                      func(e stored) bool { return strings.HasPrefix(e.eventType, "hub.card.") },
-		"type=*.*.created,hub.company.deleted": func(e stored) bool { return strings.HasSuffix(e.eventType, "ted") },
-		"type=billing.*":                       func(stored) bool { return false },
-		"source=whatsapp":                      func(e stored) bool { return e.eventType == bustest.Type },
-		"source=whatsapp&type=hub.*":           func(stored) bool { return false },
-		"subject=card:7":                       func(e stored) bool { return e.subject == "card:7" },
-		"subject=card:7&type=hub.card.moved":   func(e stored) bool { return e.subject == "card:7" && e.eventType == types[0] },
-		"until=2026-10-01":                     func(e stored) bool { return e.time.Before(origin) },
-		"since=2026-10-02T15:00:00+03:00":      func(e stored) bool { return !e.time.Before(noon) },
+	filters := map[string]func(stored) bool{
+		"type=&subject=&source=&since=&until=":      func(stored) bool { return true },
+		"type=hub.card.*":                           func(e stored) bool { return strings.HasPrefix(e.eventType, "hub.card.") },
+		"type=*.*.created,hub.company.deleted":      func(e stored) bool { return strings.HasSuffix(e.eventType, "ted") },
+		"type=billing.*":                            func(stored) bool { return false },
+		"source=whatsapp":                           func(e stored) bool { return e.eventType == bustest.Type },
+		"source=whatsapp&type=hub.*":                func(stored) bool { return false },
+		"subject=card:7":                            func(e stored) bool { return e.subject == "card:7" },
+		"subject=card:7&type=hub.card.moved":        func(e stored) bool { return e.subject == "card:7" && e.eventType == types[0] },
+		"subject=card:7&since=2026-10-02T12:00:00Z": func(e stored) bool { return e.subject == "card:7" && !e.time.Before(noon) },
+		"until=2026-10-01":                          func(e stored) bool { return e.time.Before(origin) },
+		"since=2026-10-02T15:00:00+03:00":           func(e stored) bool { return !e.time.Before(noon) },
 		"since=2026-10-02&until=2026-10-02T12:00:00Z&source=hub": func(e stored) bool {
 			return !e.time.Before(origin.AddDate(0, 0, 1)) && e.time.Before(noon) && e.eventType != bustest.Type
 		},
-	} {
-		want := []string{}
-		for _, e := range all {
-			if keep(e) {
-				want = append(want, e.id)
-			}
-		}
-		require.Equal(t, want, enginetest.Column(acme.All("/events?limit=400&order=asc&"+query), "id"), query)
-		slices.Reverse(want)
-		require.Equal(t, want, enginetest.Column(acme.All("/events?limit=400&"+query), "id"), query)
 	}
+	agree := func() {
+		for query, keep := range filters {
+			want := []string{}
+			for _, e := range all {
+				if keep(e) {
+					want = append(want, e.id)
+				}
+			}
+			require.Equal(t, want, enginetest.Column(acme.All("/events?limit=400&order=asc&"+query), "id"), query)
+			slices.Reverse(want)
+			require.Equal(t, want, enginetest.Column(acme.All("/events?limit=400&"+query), "id"), query)
+		}
+	}
+	agree()
+	// With tiny spans, one page needs several reads of them, as it does among millions of events.
+	b.Exec("DELETE FROM event_spans")
+	b.Exec(`INSERT INTO event_spans SELECT tenant_id, min(position) - 1, max(position), range_agg(tstzrange(time, time, '[]'))
+		FROM events WHERE position < 3200 GROUP BY tenant_id, position / 3`)
+	agree()
 
 	cursor := acme.Get("/events?type=hub.card.*").Header.Get("X-Next-Cursor")
 	for _, other := range []string{"/events?type=hub.*", "/events?type=hub.card.*&order=asc", "/deliveries?type=hub.card.*"} {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/http"
 
+	"github.com/nicetry/engines/pkg/busclient"
 	"github.com/nicetry/engines/pkg/engine"
 	"github.com/nicetry/engines/services/bus-engine/internal/token"
 )
@@ -14,7 +15,7 @@ func (a API) tokenRoutes(e *engine.Engine) {
 	engine.Handle(e, engine.Route{
 		ID: "resolve", Method: http.MethodPost, Path: "/{tenant}/resolve", IgnoreIdempotencyKey: true, Tag: tag,
 		Doc: "Get another engine's URL and a five-minute token to call it with. It needs an engine's key and a grant.",
-	}, func(ctx context.Context, in *struct{ Body token.Wish }) (token.Resolution, error) {
+	}, func(ctx context.Context, in *struct{ Body token.Wish }) (busclient.Resolution, error) {
 		return a.Tokens.Resolve(ctx, principal(ctx), in.Body)
 	})
 

@@ -1,10 +1,12 @@
-// Package audit records who changed the bus's configuration. An entry commits with the change it describes.
+// Package audit records who changed the bus's configuration. An entry commits with the change it describes, or
+// before a change that commits in chunks.
 package audit
 
 import (
 	"cmp"
 	"context"
 	"math"
+	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -65,15 +67,19 @@ type Filter struct {
 	Actor  string `query:"actor"`
 }
 
+// Log reads the entries.
+type Log struct{ Store *db.Store }
+
 // List returns a page of entries, newest first.
-func List(ctx context.Context, store *db.Store, filter Filter, request page.Request) (page.Page[Entry], error) {
+func (l Log) List(ctx context.Context, filter Filter, request page.Request) (page.Page[Entry], error) {
 	return page.List(request, filter, func(e Entry) int64 { return e.ID }, func(before *int64, limit int) ([]Entry, error) {
-		sql := `SELECT id, at, action, tenant, target, actor, credential, request_id, convert_to(detail, 'UTF8') FROM audit_log
-			WHERE id < @before AND @action IN ('', action) AND @actor IN ('', actor)`
-		if filter.Tenant != "" {
-			sql += " AND tenant = @tenant"
+		where, args := []string{"id < @before"}, pgx.NamedArgs{"before": cmp.Or(before, new(int64(math.MaxInt64))), "limit": limit}
+		for _, by := range [][2]string{{"tenant", filter.Tenant}, {"action", filter.Action}, {"actor", filter.Actor}} {
+			if column, value := by[0], by[1]; value != "" {
+				where, args[column] = append(where, column+" = @"+column), value
+			}
 		}
-		return pg.Select[Entry](ctx, store.DB, sql+" ORDER BY id DESC LIMIT @limit",
-			pgx.NamedArgs{"before": cmp.Or(before, new(int64(math.MaxInt64))), "tenant": filter.Tenant, "action": filter.Action, "actor": filter.Actor, "limit": limit})
+		return pg.Select[Entry](ctx, l.Store.DB, `SELECT id, at, action, tenant, target, actor, credential, request_id, detail
+			FROM audit_log WHERE `+strings.Join(where, " AND ")+" ORDER BY id DESC LIMIT @limit", args)
 	})
 }

@@ -77,7 +77,7 @@ func (s *Service) Put(ctx context.Context, name string, definition Definition) (
 	if err != nil {
 		return saved, false, err
 	}
-	err = s.store.Tx(ctx, func(ctx context.Context) error {
+	err = s.store.DB.Tx(ctx, func(ctx context.Context) error {
 		row, err := s.store.PutEventType(ctx, db.PutEventTypeParams{
 			Type: name, Version: cmp.Or(definition.Version, 1), Content: definition.Content, Subject: definition.Subject,
 			Description: definition.Description, Schema: string(schema), Now: s.store.Now(),
@@ -94,7 +94,7 @@ func (s *Service) Put(ctx context.Context, name string, definition Definition) (
 
 // Delete removes one version of a type or, for version 0, all. Its stored events are still delivered.
 func (s *Service) Delete(ctx context.Context, name string, version int32) error {
-	return s.store.Tx(ctx, func(ctx context.Context) error {
+	return s.store.DB.Tx(ctx, func(ctx context.Context) error {
 		versions, err := s.store.DeleteEventType(ctx, db.DeleteEventTypeParams{Type: name, Version: version})
 		if err != nil {
 			return err

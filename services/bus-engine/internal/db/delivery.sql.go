@@ -14,11 +14,13 @@ const findLaneHead = `-- name: FindLaneHead :one
 SELECT q.position, q.run FROM queue q
 WHERE q.tenant_id = $1 AND q.subscription_id = $2 AND q.position = least(
     (SELECT n.head FROM lanes n WHERE n.tenant_id = $1 AND n.subscription_id = $2 AND n.subject = $3),
-    (SELECT e.position FROM events e
-     WHERE e.tenant_id = $1 AND e.subject = $3
-       AND e.position + 0 > (SELECT l.cursor FROM leases l WHERE l.tenant_id = $1 AND l.subscription_id = $2)
-       AND (SELECT true FROM queue f WHERE f.tenant_id = $1 AND f.subscription_id = $2 AND f.position = e.position)
-     ORDER BY e.position + 0 LIMIT 1)
+    (SELECT min(fresh.position) FROM unnest($4::text[]) AS wanted, LATERAL (
+        SELECT e.position FROM events e
+        WHERE e.tenant_id = $1 AND e.subject = $3 AND e.type || '' = wanted
+          AND e.position + 0 > (SELECT l.cursor FROM leases l WHERE l.tenant_id = $1 AND l.subscription_id = $2)
+          AND (SELECT true FROM queue f WHERE f.tenant_id = $1 AND f.subscription_id = $2 AND f.position = e.position)
+        ORDER BY e.position + 0 LIMIT 1
+    ) fresh)
 )
 `
 
@@ -26,6 +28,7 @@ type FindLaneHeadParams struct {
 	TenantID       uuid.UUID
 	SubscriptionID int64
 	Subject        string
+	Types          []string
 }
 
 type FindLaneHeadRow struct {
@@ -35,7 +38,12 @@ type FindLaneHeadRow struct {
 
 // The subject's first unfinished delivery: its lane's head, unless a fresh row comes before that.
 func (q *Queries) FindLaneHead(ctx context.Context, arg FindLaneHeadParams) (FindLaneHeadRow, error) {
-	row := q.db.QueryRow(ctx, findLaneHead, arg.TenantID, arg.SubscriptionID, arg.Subject)
+	row := q.db.QueryRow(ctx, findLaneHead,
+		arg.TenantID,
+		arg.SubscriptionID,
+		arg.Subject,
+		arg.Types,
+	)
 	var i FindLaneHeadRow
 	err := row.Scan(&i.Position, &i.Run)
 	return i, err
@@ -61,17 +69,15 @@ func (q *Queries) FoldTallies(ctx context.Context) error {
 
 const listBacklogs = `-- name: ListBacklogs :many
 WITH counts AS (
-    SELECT c.tenant_id, c.subscription_id, sum(c.pending) AS pending, sum(c.retrying) AS retrying, sum(c.delivered) AS delivered, sum(c.dead) AS dead
-    FROM (
-        SELECT tenant_id, subscription_id, pending, retrying, delivered, dead FROM tallies t WHERE t.tenant_id BETWEEN $1 AND $2
-        UNION ALL
-        SELECT tenant_id, subscription_id, pending, retrying, delivered, dead FROM tally_changes t WHERE t.tenant_id BETWEEN $1 AND $2
+    SELECT c.tenant_id, c.subscription_id, c.pending, c.retrying, c.delivered, c.dead FROM unnest($1::uuid[]) AS tenant, LATERAL (
+        SELECT p.tenant_id, p.subscription_id, sum(p.pending) AS pending, sum(p.retrying) AS retrying, sum(p.delivered) AS delivered, sum(p.dead) AS dead
+        FROM (SELECT tenant_id, subscription_id, pending, retrying, delivered, dead FROM tallies t WHERE t.tenant_id = tenant UNION ALL SELECT tenant_id, subscription_id, pending, retrying, delivered, dead FROM tally_changes t WHERE t.tenant_id = tenant) p
+        GROUP BY p.tenant_id, p.subscription_id
     ) c
-    GROUP BY c.tenant_id, c.subscription_id
 )
 SELECT s.id, s.consumer, s.types_ever,
        c.pending::bigint AS pending, c.retrying::bigint AS retrying, c.delivered::bigint AS delivered, c.dead::bigint AS dead,
-       coalesce(flying.positions, '{}')::bigint[] AS sending, flying.retries::bigint AS retries_sending,
+       flying.sending::bigint AS sending, flying.retries::bigint AS retries_sending,
        -- Fresh rows were queued in the order of their positions, so the first is their oldest.
        coalesce(CASE WHEN c.pending + c.retrying > 0 THEN least(
            (SELECT q.queued_at FROM queue q
@@ -83,19 +89,14 @@ FROM counts c
 CROSS JOIN LATERAL (SELECT tenant_id, id, consumer, types, types_ever, filter, active, max_concurrency, secret, previous_secret, previous_secret_until, created_at, updated_at FROM subscriptions WHERE subscriptions.tenant_id = c.tenant_id AND subscriptions.id = c.subscription_id LIMIT 1) s
 CROSS JOIN LATERAL (SELECT tenant_id, subscription_id, epoch, expires_at, cursor, generation, sending FROM leases WHERE leases.tenant_id = c.tenant_id AND leases.subscription_id = c.subscription_id LIMIT 1) l
 CROSS JOIN LATERAL (
-    SELECT array_agg(q.position) AS positions, count(*) FILTER (WHERE q.attempts > 0) AS retries
+    SELECT count(*) AS sending, count(*) FILTER (WHERE q.attempts > 0) AS retries
     FROM unnest(CASE WHEN l.expires_at > now() THEN l.sending END) AS flight,
     LATERAL (
-        SELECT queue.position, queue.attempts FROM queue
+        SELECT queue.attempts FROM queue
         WHERE queue.tenant_id = c.tenant_id AND queue.subscription_id = c.subscription_id AND queue.position = flight LIMIT 1
     ) q
 ) flying
 `
-
-type ListBacklogsParams struct {
-	FirstTenant uuid.UUID
-	LastTenant  uuid.UUID
-}
 
 type ListBacklogsRow struct {
 	ID             int64
@@ -105,14 +106,14 @@ type ListBacklogsRow struct {
 	Retrying       int64
 	Delivered      int64
 	Dead           int64
-	Sending        []int64
+	Sending        int64
 	RetriesSending int64
 	OldestQueuedAt time.Time
 }
 
-// The counts of the subscriptions in a range of tenants. They come from one snapshot, so they add up.
-func (q *Queries) ListBacklogs(ctx context.Context, arg ListBacklogsParams) ([]ListBacklogsRow, error) {
-	rows, err := q.db.Query(ctx, listBacklogs, arg.FirstTenant, arg.LastTenant)
+// The counts of the tenants' subscriptions. They come from one snapshot, so they add up.
+func (q *Queries) ListBacklogs(ctx context.Context, tenantIds []uuid.UUID) ([]ListBacklogsRow, error) {
+	rows, err := q.db.Query(ctx, listBacklogs, tenantIds)
 	if err != nil {
 		return nil, err
 	}
@@ -189,6 +190,33 @@ func (q *Queries) ListFailedAttempts(ctx context.Context, arg ListFailedAttempts
 			return nil, err
 		}
 		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const listTenantsWithBacklog = `-- name: ListTenantsWithBacklog :many
+SELECT t.tenant_id FROM tallies t WHERE t.pending <> 0 OR t.retrying <> 0 OR t.dead <> 0
+UNION
+SELECT c.tenant_id FROM tally_changes c
+`
+
+// Those that may have an unfinished delivery or a dead letter.
+func (q *Queries) ListTenantsWithBacklog(ctx context.Context) ([]uuid.UUID, error) {
+	rows, err := q.db.Query(ctx, listTenantsWithBacklog)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []uuid.UUID
+	for rows.Next() {
+		var tenant_id uuid.UUID
+		if err := rows.Scan(&tenant_id); err != nil {
+			return nil, err
+		}
+		items = append(items, tenant_id)
 	}
 	if err := rows.Err(); err != nil {
 		return nil, err

@@ -31,14 +31,16 @@ func (q *Queries) BumpGeneration(ctx context.Context, arg BumpGenerationParams) 
 const claimLeases = `-- name: ClaimLeases :many
 
 WITH free AS (
-    SELECT l.ctid::tid AS address FROM leases l
-    WHERE l.tenant_id BETWEEN $2 AND $3 AND l.expires_at <= now()
-      AND ((SELECT q.position FROM queue q
-            WHERE q.tenant_id = l.tenant_id AND q.subscription_id = l.subscription_id AND q.position > l.cursor
-            ORDER BY q.position LIMIT 1) IS NOT NULL
-        OR (SELECT min(n.due_at) FROM lanes n WHERE n.tenant_id = l.tenant_id AND n.subscription_id = l.subscription_id) <= $4::timestamptz)
-      AND (SELECT s.active FROM subscriptions s WHERE s.tenant_id = l.tenant_id AND s.id = l.subscription_id)
-    FOR NO KEY UPDATE SKIP LOCKED
+    SELECT claimable.address FROM unnest(coalesce($2::uuid[], ARRAY(SELECT id FROM tenants))) AS tenant, LATERAL (
+        SELECT l.ctid::tid AS address FROM leases l
+        WHERE l.tenant_id = tenant AND l.expires_at <= now()
+          AND ((SELECT q.position FROM queue q
+                WHERE q.tenant_id = l.tenant_id AND q.subscription_id = l.subscription_id AND q.position > l.cursor
+                ORDER BY q.position LIMIT 1) IS NOT NULL
+            OR (SELECT min(n.due_at) FROM lanes n WHERE n.tenant_id = l.tenant_id AND n.subscription_id = l.subscription_id) <= $3::timestamptz)
+          AND (SELECT s.active FROM subscriptions s WHERE s.tenant_id = l.tenant_id AND s.id = l.subscription_id)
+        FOR NO KEY UPDATE SKIP LOCKED
+    ) claimable
 )
 UPDATE leases SET epoch = epoch + 1, expires_at = now() + make_interval(secs => $1::float8), sending = '{}'
 WHERE ctid = ANY (ARRAY(SELECT address FROM free))
@@ -46,10 +48,9 @@ RETURNING tenant_id, subscription_id, epoch, cursor, generation
 `
 
 type ClaimLeasesParams struct {
-	Seconds     float64
-	FirstTenant uuid.UUID
-	LastTenant  uuid.UUID
-	Now         time.Time
+	Seconds   float64
+	TenantIds []uuid.UUID
+	Now       time.Time
 }
 
 type ClaimLeasesRow struct {
@@ -62,14 +63,9 @@ type ClaimLeasesRow struct {
 
 // The owner's statements. The queue swings between empty and millions of rows faster than its statistics follow, so
 // they leave the planner no choice: each row is found by a LATERAL probe of one index, and changed through its ctid.
-// Takes the free leases of active subscriptions that have work, in a range of tenants.
+// Takes the free leases of active subscriptions that have work, in the given tenants or, for null, in all.
 func (q *Queries) ClaimLeases(ctx context.Context, arg ClaimLeasesParams) ([]ClaimLeasesRow, error) {
-	rows, err := q.db.Query(ctx, claimLeases,
-		arg.Seconds,
-		arg.FirstTenant,
-		arg.LastTenant,
-		arg.Now,
-	)
+	rows, err := q.db.Query(ctx, claimLeases, arg.Seconds, arg.TenantIds, arg.Now)
 	if err != nil {
 		return nil, err
 	}

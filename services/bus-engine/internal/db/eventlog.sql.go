@@ -154,53 +154,6 @@ func (q *Queries) FindEventIDs(ctx context.Context, arg FindEventIDsParams) ([]u
 	return items, nil
 }
 
-const findStretches = `-- name: FindStretches :many
-SELECT lower(stretch)::bigint AS after_position, upper(stretch)::bigint AS last_position
-FROM (
-    SELECT unnest(range_agg(span)) AS stretch FROM (
-        SELECT int8range(s.after_position, s.last_position) AS span FROM event_spans s
-        WHERE s.tenant_id = $1 AND s.times && tstzrange($2::timestamptz, $3::timestamptz)
-        UNION ALL
-        SELECT int8range(coalesce((
-            SELECT s.last_position FROM event_spans s WHERE s.tenant_id = $1 ORDER BY s.after_position DESC LIMIT 1
-        ), 0), 9223372036854775807)
-    ) spans
-) stretches
-`
-
-type FindStretchesParams struct {
-	TenantID uuid.UUID
-	Since    time.Time
-	Until    time.Time
-}
-
-type FindStretchesRow struct {
-	AfterPosition int64
-	LastPosition  int64
-}
-
-// The stretches of positions that may hold a time in [since, until): the spans that overlap it, joined where they
-// touch, and all that follows the last span.
-func (q *Queries) FindStretches(ctx context.Context, arg FindStretchesParams) ([]FindStretchesRow, error) {
-	rows, err := q.db.Query(ctx, findStretches, arg.TenantID, arg.Since, arg.Until)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	var items []FindStretchesRow
-	for rows.Next() {
-		var i FindStretchesRow
-		if err := rows.Scan(&i.AfterPosition, &i.LastPosition); err != nil {
-			return nil, err
-		}
-		items = append(items, i)
-	}
-	if err := rows.Err(); err != nil {
-		return nil, err
-	}
-	return items, nil
-}
-
 const getEnvelopes = `-- name: GetEnvelopes :many
 SELECT e.position, e.envelope FROM (SELECT unnest($1::bigint[]) AS position) wanted,
 LATERAL (SELECT events.position, events.envelope FROM events WHERE tenant_id = $2 AND events.position = wanted.position LIMIT 1) e
@@ -236,6 +189,27 @@ func (q *Queries) GetEnvelopes(ctx context.Context, arg GetEnvelopesParams) ([]G
 	return items, nil
 }
 
+const getEvent = `-- name: GetEvent :one
+SELECT position, envelope FROM events WHERE tenant_id = $1 AND id = $2
+`
+
+type GetEventParams struct {
+	TenantID uuid.UUID
+	ID       uuid.UUID
+}
+
+type GetEventRow struct {
+	Position int64
+	Envelope []byte
+}
+
+func (q *Queries) GetEvent(ctx context.Context, arg GetEventParams) (GetEventRow, error) {
+	row := q.db.QueryRow(ctx, getEvent, arg.TenantID, arg.ID)
+	var i GetEventRow
+	err := row.Scan(&i.Position, &i.Envelope)
+	return i, err
+}
+
 const listStoredTypes = `-- name: ListStoredTypes :many
 WITH RECURSIVE hop AS (
     SELECT min(e.type) AS type FROM events e WHERE e.tenant_id = $1
@@ -248,6 +222,41 @@ SELECT type::text FROM hop WHERE type IS NOT NULL
 // Hops through the index from one type to the next. The catalog would miss the types that have left it.
 func (q *Queries) ListStoredTypes(ctx context.Context, tenantID uuid.UUID) ([]string, error) {
 	rows, err := q.db.Query(ctx, listStoredTypes, tenantID)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []string
+	for rows.Next() {
+		var type_ string
+		if err := rows.Scan(&type_); err != nil {
+			return nil, err
+		}
+		items = append(items, type_)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const listTypesOfSubject = `-- name: ListTypesOfSubject :many
+WITH RECURSIVE hop AS (
+    SELECT min(e.type || '') AS type FROM events e WHERE e.tenant_id = $1 AND e.subject = $2
+    UNION ALL
+    SELECT (SELECT min(e.type || '') FROM events e WHERE e.tenant_id = $1 AND e.subject = $2 AND e.type || '' > hop.type)
+    FROM hop WHERE hop.type IS NOT NULL
+)
+SELECT type::text FROM hop WHERE type IS NOT NULL
+`
+
+type ListTypesOfSubjectParams struct {
+	TenantID uuid.UUID
+	Subject  string
+}
+
+func (q *Queries) ListTypesOfSubject(ctx context.Context, arg ListTypesOfSubjectParams) ([]string, error) {
+	rows, err := q.db.Query(ctx, listTypesOfSubject, arg.TenantID, arg.Subject)
 	if err != nil {
 		return nil, err
 	}

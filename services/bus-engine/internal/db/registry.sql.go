@@ -90,6 +90,36 @@ func (q *Queries) HoldEngine(ctx context.Context, name string) (Engine, error) {
 	return i, err
 }
 
+const holdEngines = `-- name: HoldEngines :many
+SELECT name, base_url, scopes, created_at, updated_at FROM engines ORDER BY name FOR SHARE
+`
+
+func (q *Queries) HoldEngines(ctx context.Context) ([]Engine, error) {
+	rows, err := q.db.Query(ctx, holdEngines)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []Engine
+	for rows.Next() {
+		var i Engine
+		if err := rows.Scan(
+			&i.Name,
+			&i.BaseUrl,
+			&i.Scopes,
+			&i.CreatedAt,
+			&i.UpdatedAt,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const listEngines = `-- name: ListEngines :many
 SELECT name, base_url, scopes, created_at, updated_at FROM engines ORDER BY name
 `

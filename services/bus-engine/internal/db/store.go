@@ -2,7 +2,6 @@
 package db
 
 import (
-	"context"
 	"embed"
 	"time"
 
@@ -41,9 +40,4 @@ type Store struct {
 	DB      *pg.DB
 	Keyring *secret.Keyring
 	Now     func() time.Time
-}
-
-// Tx runs work in a transaction.
-func (s *Store) Tx(ctx context.Context, work func(ctx context.Context) error) error {
-	return s.DB.Tx(ctx, work)
 }

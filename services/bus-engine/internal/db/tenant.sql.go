@@ -10,6 +10,17 @@ import (
 	"github.com/google/uuid"
 )
 
+const claimDeletedTenant = `-- name: ClaimDeletedTenant :one
+SELECT tenant_id FROM deleted_tenants LIMIT 1 FOR UPDATE SKIP LOCKED
+`
+
+func (q *Queries) ClaimDeletedTenant(ctx context.Context) (uuid.UUID, error) {
+	row := q.db.QueryRow(ctx, claimDeletedTenant)
+	var tenant_id uuid.UUID
+	err := row.Scan(&tenant_id)
+	return tenant_id, err
+}
+
 const createTenant = `-- name: CreateTenant :one
 INSERT INTO tenants (slug, name, key_hash, created_at) VALUES ($1, $2, $3, $4)
 ON CONFLICT (slug) DO NOTHING
@@ -59,7 +70,8 @@ func (q *Queries) DeleteEngineKey(ctx context.Context, arg DeleteEngineKeyParams
 }
 
 const deleteEvents = `-- name: DeleteEvents :exec
-WITH spans AS (DELETE FROM event_spans WHERE event_spans.tenant_id = $1)
+WITH done AS (DELETE FROM deleted_tenants WHERE deleted_tenants.tenant_id = $1),
+     spans AS (DELETE FROM event_spans WHERE event_spans.tenant_id = $1)
 DELETE FROM events WHERE events.tenant_id = $1
 `
 
@@ -69,7 +81,8 @@ func (q *Queries) DeleteEvents(ctx context.Context, tenantID uuid.UUID) error {
 }
 
 const deleteTenant = `-- name: DeleteTenant :exec
-DELETE FROM tenants WHERE id = $1
+WITH deleted AS (DELETE FROM tenants WHERE id = $1 RETURNING id)
+INSERT INTO deleted_tenants SELECT id FROM deleted
 `
 
 func (q *Queries) DeleteTenant(ctx context.Context, tenantID uuid.UUID) error {
@@ -180,7 +193,7 @@ SELECT pg_advisory_xact_lock(2, hashtext($1::uuid::text))
 `
 
 // Taken to queue or delete old events, so that retention never deletes an event that is being queued. Publishing
-// does not need it. Locks are taken in this order: history, tenant, subscription, lease.
+// does not need it. Locks are taken in this order: engine, history, tenant, subscription, lease.
 func (q *Queries) LockHistory(ctx context.Context, tenantID uuid.UUID) error {
 	_, err := q.db.Exec(ctx, lockHistory, tenantID)
 	return err

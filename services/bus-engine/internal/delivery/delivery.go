@@ -103,7 +103,11 @@ type Diagnosis struct {
 
 // Get returns a delivery with its attempts.
 func (s *Service) Get(ctx context.Context, who auth.Principal, id ID) (Diagnosis, error) {
-	found, err := s.find(ctx, who, id)
+	one, err := s.searchFor(ctx, who, id)
+	if err != nil {
+		return Diagnosis{}, err
+	}
+	found, err := s.find(ctx, one, id)
 	if err != nil {
 		return Diagnosis{}, err
 	}
@@ -112,7 +116,13 @@ func (s *Service) Get(ctx context.Context, who auth.Principal, id ID) (Diagnosis
 		return diagnosis, err
 	}
 	if found.Status == Pending || found.Status == Retrying {
-		head, err := s.Store.FindLaneHead(ctx, db.FindLaneHeadParams{TenantID: who.TenantID, SubscriptionID: id.Subscription, Subject: found.Subject})
+		types, err := s.Log.StoredTypes(ctx, who.TenantID, found.Subject, subscription.Patterns(one.backlogs[0].TypesEver))
+		if err != nil {
+			return diagnosis, err
+		}
+		head, err := s.Store.FindLaneHead(ctx, db.FindLaneHeadParams{
+			TenantID: who.TenantID, SubscriptionID: id.Subscription, Subject: found.Subject, Types: types,
+		})
 		if err == nil && head.Position < id.Position {
 			diagnosis.BlockedBy = new(ID{Subscription: id.Subscription, Position: head.Position, Run: head.Run}.String())
 		}
@@ -121,22 +131,28 @@ func (s *Service) Get(ctx context.Context, who auth.Principal, id ID) (Diagnosis
 	return diagnosis, nil
 }
 
-func (s *Service) find(ctx context.Context, who auth.Principal, id ID) (Delivery, error) {
+// searchFor is a 404 unless the principal may see the delivery's subscription.
+func (s *Service) searchFor(ctx context.Context, who auth.Principal, id ID) (search, error) {
 	backlogs, err := s.backlogs(ctx, who, "")
-	if err != nil {
-		return Delivery{}, err
+	backlogs = slices.DeleteFunc(backlogs, func(b db.ListBacklogsRow) bool { return b.ID != id.Subscription })
+	if err == nil && len(backlogs) == 0 {
+		err = id.missing()
 	}
-	one := search{
-		tenantID: who.TenantID, ascending: true, first: id.Position, last: id.Position, limit: 1,
-		backlogs: slices.DeleteFunc(backlogs, func(b db.ListBacklogsRow) bool { return b.ID != id.Subscription }),
-		seen:     &ID{Subscription: id.Subscription, Position: id.Position, Run: id.Run - 1},
-	}
+	return search{
+		tenantID: who.TenantID, backlogs: backlogs, ascending: true, first: id.Position, last: id.Position, limit: 1,
+		seen: &ID{Subscription: id.Subscription, Position: id.Position, Run: id.Run - 1},
+	}, err
+}
+
+func (id ID) missing() error { return apierr.NotFound("the delivery", id) }
+
+func (s *Service) find(ctx context.Context, one search, id ID) (Delivery, error) {
 	found, err := s.run(ctx, one)
 	if err != nil {
 		return Delivery{}, err
 	}
 	if len(found) == 0 || found[0].ID != id {
-		return Delivery{}, apierr.NotFound("the delivery", id)
+		return Delivery{}, id.missing()
 	}
 	return found[0], nil
 }

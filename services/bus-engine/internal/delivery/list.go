@@ -28,9 +28,13 @@ func (s *Service) List(ctx context.Context, who auth.Principal, filter Filter, r
 	})
 }
 
-// OfEvent returns an event's deliveries, as many as a page holds.
-func (s *Service) OfEvent(ctx context.Context, who auth.Principal, id eventlog.ID) ([]Delivery, error) {
-	return s.list(ctx, who, Filter{EventID: &id, Ordering: eventlog.Ordering{Order: "asc"}}, nil, page.MaxLimit)
+// OfEvent returns the deliveries of the event at a position, as many as a page holds.
+func (s *Service) OfEvent(ctx context.Context, who auth.Principal, position int64) ([]Delivery, error) {
+	backlogs, err := s.backlogs(ctx, who, "")
+	if err != nil {
+		return nil, err
+	}
+	return s.run(ctx, search{tenantID: who.TenantID, backlogs: backlogs, ascending: true, first: position, last: position, limit: page.MaxLimit})
 }
 
 func (s *Service) list(ctx context.Context, who auth.Principal, filter Filter, seen *ID, limit int) (_ []Delivery, err error) {
@@ -47,9 +51,8 @@ func (s *Service) list(ctx context.Context, who auth.Principal, filter Filter, s
 		}
 		q.last = q.first
 	}
-	if len(filter.Types) > 0 {
-		q.types, err = s.Log.StoredTypes(ctx, who.TenantID, func(eventType string) bool { return event.MatchesAny(filter.Types, eventType) })
-		if err != nil {
+	if len(filter.Types) > 0 || filter.Subject != "" {
+		if q.types, err = s.Log.StoredTypes(ctx, who.TenantID, filter.Subject, filter.Types); err != nil {
 			return nil, err
 		}
 	}

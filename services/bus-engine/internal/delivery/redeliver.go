@@ -18,26 +18,26 @@ import (
 
 // Redeliver queues a dead delivery afresh, at its original place in its lane, or has an unfinished one's lane tried now.
 func (s *Service) Redeliver(ctx context.Context, who auth.Principal, id ID) (Delivery, error) {
-	missing := apierr.NotFound("the delivery", id)
-	if _, err := s.find(ctx, who, id); err != nil { // Nothing is locked for a stranger's id.
+	one, err := s.searchFor(ctx, who, id)
+	if err != nil {
 		return Delivery{}, err
 	}
 	// The answer is read before the commit, so it shows the delivery as queued, however soon it is sent.
 	return pg.Transact(ctx, s.Store.DB, func(ctx context.Context) (Delivery, error) {
 		_, err := dispatch.Amend(ctx, s.Dispatcher, who.TenantID, id.Subscription, func(ctx context.Context, _ int64) ([]dispatch.Row, error) {
-			found, err := s.find(ctx, who, id)
+			found, err := s.find(ctx, one, id)
 			if err != nil {
 				return nil, err
 			}
 			return s.requeue(ctx, who, found)
 		})
 		if err != nil {
-			return Delivery{}, pg.OrMissing(err, missing)
+			return Delivery{}, pg.OrMissing(err, id.missing())
 		}
 		if err := audit.Record(ctx, s.Store, audit.Change{Action: "delivery.redelivered", Tenant: who.Tenant, Target: id.String()}); err != nil {
 			return Delivery{}, err
 		}
-		return s.find(ctx, who, id)
+		return s.find(ctx, one, id)
 	})
 }
 

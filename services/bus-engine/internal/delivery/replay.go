@@ -119,9 +119,7 @@ func (s *Service) replaySearch(ctx context.Context, row db.Subscription, matcher
 			return wanted, apierr.Invalid("to", "must not be an event that was published before from")
 		}
 	}
-	wanted.Types, err = s.Log.StoredTypes(ctx, row.TenantID, func(eventType string) bool {
-		return event.MatchesAny(matcher.Types, eventType) && (request.Types == nil || event.MatchesAny(request.Types, eventType))
-	})
+	wanted.Types, err = s.Log.StoredTypes(ctx, row.TenantID, "", matcher.Types, request.Types)
 	return wanted, err
 }
 

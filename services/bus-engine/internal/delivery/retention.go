@@ -41,7 +41,7 @@ func (r *Retention) Sweep(ctx context.Context) error {
 }
 
 func (r *Retention) sweepTenant(ctx context.Context, tenantID uuid.UUID, cutoff time.Time) error {
-	backlogs, err := r.Store.ListBacklogs(ctx, db.ListBacklogsParams{FirstTenant: tenantID, LastTenant: tenantID})
+	backlogs, err := r.Store.ListBacklogs(ctx, []uuid.UUID{tenantID})
 	if err != nil {
 		return err
 	}
@@ -61,7 +61,7 @@ func (r *Retention) sweepTenant(ctx context.Context, tenantID uuid.UUID, cutoff 
 			return r.Store.DeleteEmptySpans(ctx, tenantID)
 		}
 		batch := db.ListNeededEventsParams{TenantID: tenantID, After: after, Last: last, Cutoff: cutoff}
-		if err := r.Store.Tx(ctx, func(ctx context.Context) error { return r.deleteEvents(ctx, batch) }); err != nil {
+		if err := r.Store.DB.Tx(ctx, func(ctx context.Context) error { return r.deleteEvents(ctx, batch) }); err != nil {
 			return err
 		}
 		after = last

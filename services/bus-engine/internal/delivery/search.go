@@ -30,7 +30,7 @@ type search struct {
 	backlogs    []db.ListBacklogsRow // The subscriptions to look in.
 	statuses    []Status             // Empty is all.
 	subject     string
-	types       []string // Nil is all.
+	types       []string // Nil is all. A subject needs them.
 	first, last int64    // Positions, both included.
 	seen        *ID      // Only what follows it.
 	ascending   bool
@@ -51,6 +51,9 @@ const (
 	// inFlight is read with the rows. Read before them, it could show an attempt that has failed as still delivering.
 	inFlight = `coalesce((SELECT l.sending FROM leases l
 		WHERE l.tenant_id = @tenant AND l.subscription_id = @subscription# AND l.expires_at > now()), '{}')`
+	// Each is looked up by itself. As a condition on the queue, the list would only filter a walk through all of it.
+	rowsInFlight = `(SELECT q.* FROM unnest(` + inFlight + `) AS flight,
+		LATERAL (SELECT * FROM queue WHERE tenant_id = @tenant AND subscription_id = @subscription# AND position = flight LIMIT 1) q)`
 )
 
 // found is a row of the search's statement.
@@ -121,7 +124,7 @@ func (q search) wants(status Status) bool {
 
 // shelvesOf marks with # the arguments that are the subscription's own.
 func (q search) shelvesOf(b db.ListBacklogsRow) []shelf {
-	const sending, waiting = "d.position = ANY (" + inFlight + ")", " AND d.position <> ALL (" + inFlight + ")"
+	const waiting = " AND d.position <> ALL (" + inFlight + ")"
 	var shelves []shelf
 	for _, candidate := range []struct {
 		wanted bool
@@ -130,7 +133,7 @@ func (q search) shelvesOf(b db.ListBacklogsRow) []shelf {
 		{q.wants(Pending) && q.wants(Retrying), shelf{"queue", "true" + waiting, waitingColumns, b.Pending + b.Retrying}},
 		{q.wants(Pending) && !q.wants(Retrying), shelf{"queue", "d.attempts = 0" + waiting, waitingColumns, b.Pending + b.Retrying}},
 		{!q.wants(Pending) && q.wants(Retrying), shelf{"queue", "d.attempts > 0" + waiting, waitingColumns, b.Retrying}},
-		{q.wants(Delivering), shelf{"queue", sending, sendingColumns, 0}},
+		{q.wants(Delivering), shelf{rowsInFlight, "true", sendingColumns, 0}},
 		{q.wants(Delivered), shelf{"finished", "d.dead = false", finishedColumns, b.Delivered}},
 		{q.wants(Dead), shelf{"finished", "d.dead = true", finishedColumns, b.Dead}},
 	} {

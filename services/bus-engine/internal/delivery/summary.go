@@ -6,7 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/nicetry/engines/pkg/apierr"
+	"github.com/google/uuid"
+
 	"github.com/nicetry/engines/pkg/auth"
 	"github.com/nicetry/engines/pkg/pg"
 	"github.com/nicetry/engines/services/bus-engine/internal/db"
@@ -24,10 +25,9 @@ type Summary struct {
 }
 
 func (s *Summary) add(b db.ListBacklogsRow) {
-	sending := int64(len(b.Sending))
-	s.Pending += b.Pending - (sending - b.RetriesSending)
+	s.Pending += b.Pending - (b.Sending - b.RetriesSending)
 	s.Retrying += b.Retrying - b.RetriesSending
-	s.Delivering += sending
+	s.Delivering += b.Sending
 	s.Delivered += b.Delivered
 	s.Dead += b.Dead
 	if oldest := b.OldestQueuedAt; !oldest.IsZero() && (s.OldestPendingAt == nil || oldest.Before(*s.OldestPendingAt)) {
@@ -49,7 +49,7 @@ func (s *Service) backlogs(ctx context.Context, who auth.Principal, consumer str
 	if err := subscription.Permit(who, consumer); err != nil {
 		return nil, err
 	}
-	all, err := s.Store.ListBacklogs(ctx, db.ListBacklogsParams{FirstTenant: who.TenantID, LastTenant: who.TenantID})
+	all, err := s.Store.ListBacklogs(ctx, []uuid.UUID{who.TenantID})
 	if err != nil || consumer == "" {
 		return all, err
 	}
@@ -58,5 +58,5 @@ func (s *Service) backlogs(ctx context.Context, who auth.Principal, consumer str
 	}
 	// A mistyped name must not look like a consumer with no dead letters.
 	_, err = s.Store.GetEngine(ctx, consumer)
-	return nil, pg.OrMissing(err, apierr.NotFound("the engine", consumer))
+	return nil, pg.OrMissing(err, subscription.MissingEngine(consumer))
 }

@@ -6,13 +6,11 @@
 package dispatch
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"log/slog"
 	"maps"
 	"net"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -135,10 +133,11 @@ func (d *Dispatcher) claim(ctx context.Context) error {
 	d.mu.Unlock()
 
 	started := time.Now()
-	wanted := db.ClaimLeasesParams{FirstTenant: uuid.Nil, LastTenant: uuid.Max, Now: d.store.Now(), Seconds: leaseDuration.Seconds()}
+	wanted := db.ClaimLeasesParams{Now: d.store.Now(), Seconds: leaseDuration.Seconds()}
 	if len(unowned) > 0 && started.Sub(d.sweptAt) < sweepPolls*d.poll {
-		byTenant := slices.SortedFunc(maps.Values(unowned), func(a, b news) int { return bytes.Compare(a.tenantID[:], b.tenantID[:]) })
-		wanted.FirstTenant, wanted.LastTenant = byTenant[0].tenantID, byTenant[len(byTenant)-1].tenantID
+		for _, what := range unowned {
+			wanted.TenantIds = append(wanted.TenantIds, what.tenantID)
+		}
 	} else {
 		d.sweptAt = started
 	}

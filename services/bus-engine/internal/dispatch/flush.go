@@ -44,7 +44,7 @@ func (o *owner) flush(ctx context.Context) (released bool, err error) {
 		}
 	}
 	batch := f.unsaved
-	if err := o.store.Tx(ctx, func(ctx context.Context) error { return o.save(ctx, batch) }); err != nil {
+	if err := o.store.DB.Tx(ctx, func(ctx context.Context) error { return o.save(ctx, batch) }); err != nil {
 		return false, err
 	}
 	f.unsaved, f.flushedAt = nil, started

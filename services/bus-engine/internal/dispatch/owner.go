@@ -19,8 +19,6 @@ const (
 	renewInterval = 2 * time.Second
 	// leaseMargin is how long before its lease expires an owner that could not renew it stops sending.
 	leaseMargin = time.Second
-	// lingerPolls keeps the lease through a short lull, so that a steady trickle of events does not claim it each time.
-	lingerPolls = 4
 	// failurePause separates the turns of an owner whose database is failing.
 	failurePause = 100 * time.Millisecond
 	// leaseLostState is the SQLSTATE that hold_lease raises.
@@ -168,7 +166,8 @@ func (o *owner) done() bool {
 		return o.trusted(time.Now())
 	}
 	idle := len(o.window.lanes) == 0 && !o.moreFresh && !o.moreLanes && o.nextDue.IsZero()
-	return idle && time.Since(o.busyAt) > lingerPolls*o.poll
+	// A steady flow keeps its lease through a lull. Past that, to claim it again costs less than to go on polling.
+	return idle && time.Since(o.busyAt) > o.poll/2
 }
 
 // update changes the owner from another goroutine, and has it take a turn.

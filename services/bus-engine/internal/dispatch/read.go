@@ -11,8 +11,8 @@ import (
 	"github.com/nicetry/engines/services/bus-engine/internal/db"
 )
 
-// Memory stays flat because the owners of a process share a number of jobs of each kind, fresh and parked, and a
-// job holds its envelope only if that is small.
+// Memory does not grow with a backlog. The owners of a process share a number of jobs of each kind, fresh and parked,
+// though each may hold twice its concurrency, and a job holds its envelope only if that is small.
 const (
 	jobsPerProcess = 8192
 	jobsPerOwner   = 2048

@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -15,23 +14,12 @@ import (
 
 	"github.com/nicetry/engines/pkg/apierr"
 	"github.com/nicetry/engines/pkg/auth"
+	"github.com/nicetry/engines/pkg/busclient"
 	"github.com/nicetry/engines/pkg/event"
 	"github.com/nicetry/engines/pkg/wire"
-	"github.com/nicetry/engines/services/bus-engine/internal/catalog"
-	"github.com/nicetry/engines/services/bus-engine/internal/db"
 )
 
-// CodeUnknownType refuses a batch in which a type, or a version of one, is not in the catalog.
-const CodeUnknownType = "unknown_type"
-
 const maxSubjectLength = 512
-
-// Receipt is the answer to a publish.
-type Receipt struct {
-	IDs        []string `json:"ids" doc:"In the order sent, repeats included."`
-	Accepted   int      `json:"accepted"`
-	Duplicates int      `json:"duplicates" doc:"Events whose id the tenant already had."`
-}
 
 // entry is a valid event, ready to be stored.
 type entry struct {
@@ -44,10 +32,10 @@ type entry struct {
 }
 
 // Publish stores the whole batch and queues its deliveries, or stores nothing. When it returns, they are durable.
-func (l *Log) Publish(ctx context.Context, batch *Batch) (Receipt, error) {
+func (l *Log) Publish(ctx context.Context, batch *Batch) (busclient.Receipt, error) {
 	caller, now := auth.From(ctx), l.store.Now()
 	entries := make([]entry, len(batch.drafts))
-	receipt := Receipt{IDs: make([]string, len(entries))}
+	receipt := busclient.Receipt{IDs: make([]string, len(entries))}
 	for i := range batch.drafts {
 		if d := &batch.drafts[i]; !d.unreadable {
 			entries[i] = d.complete(caller, now)
@@ -55,22 +43,22 @@ func (l *Log) Publish(ctx context.Context, batch *Batch) (Receipt, error) {
 		}
 	}
 	if err := l.checkCatalog(ctx, caller.TenantID, batch.drafts, entries); err != nil {
-		return Receipt{}, err
+		return busclient.Receipt{}, err
 	}
 	if err := refusalOf(batch.drafts); err != nil {
-		return Receipt{}, err
+		return busclient.Receipt{}, err
 	}
 
 	entries = slices.DeleteFunc(entries, func(e entry) bool { return e.repeat })
 	for i := range entries {
 		var err error
 		if entries[i].text, err = wire.Marshal(&entries[i].Envelope); err != nil {
-			return Receipt{}, err
+			return busclient.Receipt{}, err
 		}
 	}
-	accepted, err := l.writerOf(caller.TenantID).append(ctx, entries)
+	accepted, err := l.groups.Do(ctx, caller.TenantID, entries)
 	if err != nil {
-		return Receipt{}, err
+		return busclient.Receipt{}, err
 	}
 	receipt.Accepted, receipt.Duplicates = accepted, len(receipt.IDs)-accepted
 	l.accepted.Add(float64(receipt.Accepted))
@@ -89,14 +77,13 @@ func (d *draft) complete(caller *auth.Caller, now time.Time) entry {
 		d.problems.Add(apierr.Path{field}, code, format, args...)
 	}
 
-	var id ulid.ULID
-	var err error
+	var id ID
 	if d.ID == nil {
-		id = ulid.MustNew(ulid.Timestamp(now), rand.Reader)
-	} else if id, err = ulid.ParseStrict(*d.ID); err != nil {
-		fault("id", apierr.InvalidFormat, "must be a ULID: 26 characters such as 01J9ZK3Q8X5V2M7N4P6R8T0W1Y")
+		id = ID(ulid.MustNew(ulid.Timestamp(now), rand.Reader))
+	} else if err := id.UnmarshalText([]byte(*d.ID)); err != nil {
+		fault("id", apierr.InvalidFormat, "%s", err)
 	}
-	e.id, e.ID = uuid.UUID(id), id.String()
+	e.id, e.ID = uuid.UUID(id), ulid.ULID(id).String()
 
 	switch {
 	case d.Type == "":
@@ -137,77 +124,4 @@ func (d *draft) readData(e *entry) {
 		d.problems.Nest(apierr.Path{"data"}, refusal.Details)
 	}
 	e.data, _ = data.(map[string]any)
-}
-
-// checkCatalog adds the catalog's objections to the drafts. Before it refuses an event it reads the catalog again,
-// and it lets through one that was accepted earlier, so that an outbox can always repeat itself.
-func (l *Log) checkCatalog(ctx context.Context, tenantID uuid.UUID, drafts []draft, entries []entry) error {
-	snapshot, err := l.catalog.Current(ctx)
-	if err != nil {
-		return err
-	}
-	objections := map[int]apierr.Problems{}
-	var doubtful []uuid.UUID
-	for i := range entries {
-		if problems := object(snapshot, &entries[i]); len(problems) > 0 {
-			objections[i], doubtful = problems, append(doubtful, entries[i].id)
-		}
-	}
-	if len(doubtful) == 0 {
-		return nil
-	}
-
-	latest, err := l.catalog.Latest(ctx)
-	if err != nil {
-		return err
-	}
-	stored, err := l.store.FindEventIDs(ctx, db.FindEventIDsParams{TenantID: tenantID, Ids: doubtful})
-	for i, problems := range objections {
-		if latest != snapshot {
-			problems = object(latest, &entries[i])
-		}
-		if entries[i].repeat = slices.Contains(stored, entries[i].id); len(problems) > 0 && !entries[i].repeat {
-			drafts[i].problems = append(drafts[i].problems, problems...)
-			if problems[0].Code == CodeUnknownType {
-				drafts[i].refusal = CodeUnknownType
-			}
-		}
-	}
-	return err
-}
-
-// object returns what the catalog has against an event, as far as the event could be read.
-func object(snapshot *catalog.Snapshot, e *entry) (problems apierr.Problems) {
-	if e.Type == "" {
-		return nil
-	}
-	switch versions := snapshot.Versions(e.Type); {
-	case len(versions) == 0:
-		problems.Add(apierr.Path{"type"}, CodeUnknownType, "%s is not in the catalog; GET /event-types lists it", apierr.Quote(e.Type))
-	case e.Version < 1 || e.data == nil:
-	case versions[e.Version] == nil:
-		problems.Add(apierr.Path{"version"}, CodeUnknownType, "%d of %s is not in the catalog, which has %v",
-			e.Version, e.Type, slices.Sorted(maps.Keys(versions)))
-	default:
-		versions[e.Version].Check(e.data, &problems)
-	}
-	return problems
-}
-
-func refusalOf(drafts []draft) error {
-	var all apierr.Problems
-	code := apierr.CodeValidation
-	for i := range drafts {
-		for _, detail := range drafts[i].problems {
-			detail.Index = new(i)
-			all = append(all, detail)
-		}
-		if code != apierr.CodeInvalidJSON {
-			code = cmp.Or(drafts[i].refusal, code)
-		}
-	}
-	if len(all) == 0 {
-		return nil
-	}
-	return all.As(code)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"reflect"
+	"slices"
 	"time"
 
 	"github.com/danielgtaylor/huma/v2"
@@ -119,11 +120,9 @@ func (l *Log) searchOf(ctx context.Context, tenantID uuid.UUID, filter Filter) (
 	if search.Since, search.Until, err = Window(filter.Since, filter.Until, "since", "until"); err != nil {
 		return search, err
 	}
-	if len(filter.Types) > 0 || filter.Source != "" {
-		search.Types, err = l.StoredTypes(ctx, tenantID, func(eventType string) bool {
-			return (len(filter.Types) == 0 || event.MatchesAny(filter.Types, eventType)) &&
-				(filter.Source == "" || filter.Source == event.Owner(eventType))
-		})
+	if len(filter.Types) > 0 || filter.Source != "" || filter.Subject != "" {
+		search.Types, err = l.StoredTypes(ctx, tenantID, filter.Subject, filter.Types)
+		search.Types = slices.DeleteFunc(search.Types, func(eventType string) bool { return filter.Source != "" && filter.Source != event.Owner(eventType) })
 	}
 	return search, err
 }
@@ -161,20 +160,12 @@ func (l *Log) Position(ctx context.Context, tenantID uuid.UUID, id ID) (int64, e
 	return l.store.FindEvent(ctx, db.FindEventParams{TenantID: tenantID, ID: uuid.UUID(id)})
 }
 
-// Get returns one event.
-func (l *Log) Get(ctx context.Context, tenantID uuid.UUID, id ID) (envelope event.Envelope, err error) {
-	missing := apierr.NotFound("the event", ulid.ULID(id))
-	position, err := l.Position(ctx, tenantID, id)
+// Get returns one event and its position.
+func (l *Log) Get(ctx context.Context, tenantID uuid.UUID, id ID) (envelope event.Envelope, position int64, _ error) {
+	row, err := l.store.GetEvent(ctx, db.GetEventParams{TenantID: tenantID, ID: uuid.UUID(id)})
 	if err != nil {
-		return envelope, pg.OrMissing(err, missing)
+		return envelope, 0, pg.OrMissing(err, apierr.NotFound("the event", ulid.ULID(id)))
 	}
-	rows, err := l.Envelopes(ctx, tenantID, []Hit{{Position: position}})
-	if err != nil {
-		return envelope, err
-	}
-	if len(rows) == 0 {
-		return envelope, missing
-	}
-	err = wire.Unmarshal(rows[0].Envelope, &envelope)
-	return envelope, err
+	err = wire.Unmarshal(row.Envelope, &envelope)
+	return envelope, row.Position, err
 }

@@ -12,13 +12,15 @@ import (
 
 	"github.com/nicetry/engines/pkg/pg"
 	"github.com/nicetry/engines/services/bus-engine/internal/db"
+
+	"github.com/nicetry/engines/pkg/event"
 )
 
 // Search selects some of a tenant's events. Each filter has an index, so a page costs about what it returns.
 type Search struct {
 	TenantID     uuid.UUID
 	Types        []string // Nil is every type. StoredTypes gives a list for it.
-	Subject      string
+	Subject      string   // It needs Types.
 	Since, Until time.Time
 	// After and Last bound the positions: (After, Last].
 	After, Last int64
@@ -41,43 +43,37 @@ type Hit struct {
 	Size     int
 }
 
-// StoredTypes returns those of the tenant's stored types that are wanted. It is never nil.
-func (l *Log) StoredTypes(ctx context.Context, tenantID uuid.UUID, wanted func(eventType string) bool) ([]string, error) {
-	stored, err := l.store.ListStoredTypes(ctx, tenantID)
-	return slices.DeleteFunc(append([]string{}, stored...), func(eventType string) bool { return !wanted(eventType) }), err
+// StoredTypes returns the types of the tenant's events, or of one subject's, that match every list of patterns that is
+// not empty. It is never nil.
+func (l *Log) StoredTypes(ctx context.Context, tenantID uuid.UUID, subject string, lists ...[]event.Pattern) (stored []string, err error) {
+	if subject == "" {
+		stored, err = l.store.ListStoredTypes(ctx, tenantID)
+	} else {
+		stored, err = l.store.ListTypesOfSubject(ctx, db.ListTypesOfSubjectParams{TenantID: tenantID, Subject: subject})
+	}
+	return slices.DeleteFunc(append([]string{}, stored...), func(eventType string) bool {
+		return slices.ContainsFunc(lists, func(patterns []event.Pattern) bool {
+			return len(patterns) > 0 && !event.MatchesAny(patterns, eventType)
+		})
+	}), err
 }
 
 // Find returns the search's first hits.
-func (l *Log) Find(ctx context.Context, search Search, limit int) ([]Hit, error) {
+func (l *Log) Find(ctx context.Context, search Search, limit int) (hits []Hit, _ error) {
 	if search.Types != nil && len(search.Types) == 0 {
 		return nil, nil
 	}
-	stretches := []db.FindStretchesRow{{LastPosition: math.MaxInt64}}
-	if search.Since.After(db.Dawn) || search.Until.Before(db.Dusk) {
-		var err error
-		stretches, err = l.store.FindStretches(ctx, db.FindStretchesParams{TenantID: search.TenantID, Since: search.Since, Until: search.Until})
+	for part, err := range l.stretches(ctx, search) {
 		if err != nil {
 			return nil, err
-		}
-	}
-	if !search.Ascending {
-		slices.Reverse(stretches)
-	}
-
-	var hits []Hit
-	for _, stretch := range stretches {
-		after, last := max(search.After, stretch.AfterPosition), min(search.Last, stretch.LastPosition)
-		if after >= last || len(hits) == limit {
-			continue
 		}
 		found, err := pg.Select[Hit](ctx, l.store.DB, search.sql(), pgx.NamedArgs{
 			"tenant": search.TenantID, "types": search.Types, "subject": search.Subject, "since": search.Since, "until": search.Until,
-			"after": after, "last": last, "limit": limit - len(hits),
+			"after": part.After, "last": part.Last, "limit": limit - len(hits),
 		})
-		if err != nil {
-			return nil, err
+		if hits = append(hits, found...); err != nil || len(hits) == limit {
+			return hits, err
 		}
-		hits = append(hits, found...)
 	}
 	return hits, nil
 }
@@ -98,26 +94,25 @@ type Walk struct {
 	Columns     string // They include e.position.
 	After, Last string // The positions: (After, Last].
 	Filter      string
-	BySubject   bool   // Only the events of @subject.
+	BySubject   bool   // Only the events of @subject. It needs Types.
 	Types       string // If set, only the events whose type is in this array.
 	Ascending   bool
 	Exhaustive  bool // As in Search.
 }
 
-// SQL follows the subject's index if there is a subject. Otherwise it follows the index of each type, and merges them.
+// SQL follows an index for each type, and merges them.
 func (w Walk) SQL() string {
 	direction, position, where := Direction(w.Ascending), "e.position + 0", w.Filter
-	byType := w.Types != "" && !w.BySubject && !w.Exhaustive
+	byType := w.Types != "" && !w.Exhaustive
 	switch {
 	case w.BySubject:
-		where += " AND e.subject = @subject"
+		where += " AND e.subject = @subject AND e.type || '' = wanted"
 	case byType:
 		where += " AND e.type = wanted"
+	case w.Types != "":
+		position, where = "e.position", where+" AND e.type || '' = ANY ("+w.Types+")" // Spelled so that it is only a filter.
 	default:
 		position = "e.position"
-	}
-	if w.Types != "" && !byType {
-		where += " AND e.type || '' = ANY (" + w.Types + ")" // Spelled so that it is only ever a filter.
 	}
 	sql := fmt.Sprintf("SELECT %s FROM events e WHERE e.tenant_id = @tenant AND %[2]s > %[3]s AND %[2]s <= %[4]s AND %[5]s ORDER BY %[2]s%[6]s LIMIT @limit",
 		w.Columns, position, w.After, w.Last, where, direction)

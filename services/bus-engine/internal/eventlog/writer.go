@@ -9,6 +9,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/nicetry/engines/pkg/apierr"
+	"github.com/nicetry/engines/pkg/auth"
 	"github.com/nicetry/engines/pkg/pg"
 	"github.com/nicetry/engines/pkg/worker"
 	"github.com/nicetry/engines/services/bus-engine/internal/db"
@@ -23,30 +24,24 @@ const (
 	commitTimeout = 30 * time.Second
 )
 
-// writer appends one tenant's events. Publishes that arrive while it is committing go together in the next commit, and
-// share its fsync. They were all validated before, so none can make the others fail.
-type writer struct {
-	*Log
-	tenantID  uuid.UUID
-	groups    worker.Merger[struct{}, []entry, int]
+// publish is one request's events, and how many of them were new.
+type publish = worker.Call[[]entry, int]
+
+// tenantState is what a replica remembers between one tenant's commits.
+type tenantState struct {
 	routing   atomic.Pointer[routing]
 	unspanned atomic.Int64 // Events stored since spans were last closed.
 }
 
-// publish is one request's events, and how many of them were new.
-type publish = worker.Call[[]entry, int]
-
-func (l *Log) writerOf(tenantID uuid.UUID) *writer {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	w := l.writers[tenantID]
-	if w == nil {
-		w = &writer{Log: l, tenantID: tenantID}
-		w.groups = worker.Merger[struct{}, []entry, int]{Lanes: 1, Most: groupEvents, Size: sizeOf, Run: w.commitGroup}
-		w.routing.Store(&routing{}) // No tenant has version 0, so the first commit loads the real one.
-		l.writers[tenantID] = w
+func (l *Log) stateOf(tenantID uuid.UUID) *tenantState {
+	state, known := l.tenants.Load(tenantID)
+	if !known {
+		first := new(tenantState)
+		first.routing.Store(&routing{}) // No tenant has version 0, so the first commit loads the real one.
+		first.unspanned.Store(spanSize) // Earlier processes may have left any number.
+		state, _ = l.tenants.LoadOrStore(tenantID, first)
 	}
-	return w
+	return state.(*tenantState)
 }
 
 func sizeOf(entries []entry) (size int) {
@@ -56,20 +51,12 @@ func sizeOf(entries []entry) (size int) {
 	return size
 }
 
-// append returns how many of the entries were new.
-func (w *writer) append(ctx context.Context, entries []entry) (int, error) {
-	if !pg.InTx(ctx) {
-		return w.groups.Do(ctx, struct{}{}, entries)
-	}
-	alone := &publish{In: entries} // A request with an Idempotency-Key commits with its own record.
-	err := w.commit(ctx, []*publish{alone})
-	return alone.Out, err
-}
-
-func (w *writer) commitGroup(ctx context.Context, group []*publish) {
+// commitGroup stores the publishes that arrived during the tenant's last commit, with one fsync. They were all validated
+// before, so none can make the others fail.
+func (l *Log) commitGroup(ctx context.Context, group []*publish) {
 	ctx, cancel := context.WithTimeout(ctx, commitTimeout)
 	defer cancel()
-	err := w.commit(ctx, group)
+	err := l.commit(ctx, auth.From(ctx).TenantID, group)
 	if pg.BadValue(err) { // Validation should have caught it, and it must not pass for the fault of each caller.
 		err = fmt.Errorf("a group of publishes had a value that cannot be stored: %s", err.Error())
 	}
@@ -79,7 +66,7 @@ func (w *writer) commitGroup(ctx context.Context, group []*publish) {
 }
 
 // commit stores a group in one round trip, unless the subscriptions have changed since it last looked.
-func (w *writer) commit(ctx context.Context, group []*publish) error {
+func (l *Log) commit(ctx context.Context, tenantID uuid.UUID, group []*publish) error {
 	// Of several events with one id, the first is the one that may be stored.
 	var entries []*entry
 	firstIn := map[uuid.UUID]*publish{}
@@ -92,14 +79,15 @@ func (w *writer) commit(ctx context.Context, group []*publish) error {
 		}
 	}
 
-	for routes := w.routing.Load(); ; {
+	state := l.stateOf(tenantID)
+	for routes := state.routing.Load(); ; {
 		rows, woken := routes.rowsOf(entries)
-		rows.TenantID, rows.Now = w.tenantID, w.store.Now()
-		result, err := pg.Transact(ctx, w.store.DB, func(ctx context.Context) (db.AppendEventsRow, error) {
-			if err := w.store.LockTenant(ctx, w.tenantID); err != nil {
+		rows.TenantID, rows.Now = tenantID, l.store.Now()
+		result, err := pg.Transact(ctx, l.store.DB, func(ctx context.Context) (db.AppendEventsRow, error) {
+			if err := l.store.LockTenant(ctx, tenantID); err != nil {
 				return db.AppendEventsRow{}, err
 			}
-			return w.store.AppendEvents(pg.Last(ctx), rows)
+			return l.store.AppendEvents(pg.Last(ctx), rows)
 		})
 		if err != nil {
 			return pg.OrMissing(err, apierr.Unauthorized("the tenant has been deleted"))
@@ -108,19 +96,17 @@ func (w *writer) commit(ctx context.Context, group []*publish) error {
 			for _, id := range result.Repeated {
 				firstIn[id].Out--
 			}
-			pg.AfterCommit(ctx, func() { w.announce(woken, len(entries)-len(result.Repeated)) })
+			pg.AfterCommit(ctx, func() {
+				for _, subscriptionID := range woken {
+					l.dispatcher.Wake(tenantID, subscriptionID)
+				}
+				l.noteStored(tenantID, len(entries)-len(result.Repeated))
+			})
 			return nil
 		}
-		if routes, err = loadRouting(ctx, w.store, w.tenantID, result.RoutingVersion); err != nil {
+		if routes, err = loadRouting(ctx, l.store, tenantID, result.RoutingVersion); err != nil {
 			return fmt.Errorf("reading the subscriptions: %w", err)
 		}
-		w.routing.Store(routes)
+		state.routing.Store(routes)
 	}
-}
-
-func (w *writer) announce(subscriptionIDs []int64, stored int) {
-	for _, id := range subscriptionIDs {
-		w.dispatcher.Wake(w.tenantID, id)
-	}
-	w.noteStored(stored)
 }

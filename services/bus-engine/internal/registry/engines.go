@@ -5,15 +5,13 @@ package registry
 import (
 	"context"
 	"errors"
-	"net/url"
 	"regexp"
-	"slices"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/nicetry/engines/pkg/apierr"
+	"github.com/nicetry/engines/pkg/busclient"
 	"github.com/nicetry/engines/pkg/pg"
+	"github.com/nicetry/engines/pkg/wire"
 	"github.com/nicetry/engines/services/bus-engine/internal/audit"
 	"github.com/nicetry/engines/services/bus-engine/internal/db"
 	"github.com/nicetry/engines/services/bus-engine/internal/subscription"
@@ -51,68 +49,33 @@ var engineName = regexp.MustCompile(`^[a-z0-9][a-z0-9_-]{0,62}$`)
 // TenantWord stands for the tenant's own key in a provision's rotate list, so no engine can have it as a name.
 const TenantWord = "tenant"
 
-// MissingEngine is the 404 of an engine.
-func MissingEngine(name string) error { return apierr.NotFound("the engine", name) }
-
 // PutEngine registers or updates an engine, and reports whether it is new.
 func (s *Service) PutEngine(ctx context.Context, name string, registration Registration) (saved Engine, created bool, err error) {
 	if !engineName.MatchString(name) || name == TenantWord {
 		return saved, false, apierr.Invalid("name", "must be 1 to 63 lower-case letters, digits, - or _, and not %q", TenantWord)
 	}
-	baseURL, err := cleanBaseURL(registration.BaseURL)
-	if err != nil {
-		return saved, false, err
+	var baseURL busclient.BaseURL
+	if err := baseURL.UnmarshalText([]byte(registration.BaseURL)); err != nil {
+		return saved, false, apierr.Invalid("baseUrl", "%s", err)
 	}
-	err = s.Store.Tx(ctx, func(ctx context.Context) error {
+	err = s.Store.DB.Tx(ctx, func(ctx context.Context) error {
 		now := s.Store.Now()
-		row, err := s.Store.PutEngine(ctx, db.PutEngineParams{Name: name, BaseUrl: baseURL, Scopes: distinct(registration.Scopes), Now: now})
+		row, err := s.Store.PutEngine(ctx, db.PutEngineParams{Name: name, BaseUrl: string(baseURL), Scopes: wire.Distinct(registration.Scopes), Now: now})
 		if err != nil {
 			return err
 		}
 		saved, created = engineView(row.Engine), row.Created
-		subscriptions, err := s.Store.ListSubscriptionsOfEngine(ctx, name)
-		pg.AfterCommit(ctx, func() {
-			for _, row := range subscriptions {
-				s.Subscriptions.Dispatcher.Stir(row.TenantID, row.ID)
-			}
-		})
-		return errors.Join(err,
+		return errors.Join(s.Subscriptions.Readdress(ctx, name),
 			s.Store.PruneGrants(ctx, db.PruneGrantsParams{Target: name, Exposed: saved.Scopes, Now: now}),
 			audit.Record(ctx, s.Store, audit.Change{Action: "engine.saved", Target: name, Detail: saved}))
 	})
 	return saved, created, err
 }
 
-func cleanBaseURL(text string) (string, error) {
-	text = strings.TrimSpace(text)
-	parsed, err := url.Parse(text)
-	if err != nil || parsed.Scheme != "http" && parsed.Scheme != "https" || parsed.Hostname() == "" {
-		return "", apierr.Invalid("baseUrl", "must be an absolute http or https URL, such as https://agents.example.com")
-	}
-	if _, err := strconv.ParseUint(parsed.Port(), 10, 16); err != nil && parsed.Port() != "" {
-		return "", apierr.Invalid("baseUrl", "must have a port of at most 65535")
-	}
-	if parsed.User != nil || strings.ContainsAny(text, "?#") {
-		return "", apierr.Invalid("baseUrl", "must have no credentials, query or fragment")
-	}
-	return strings.TrimRight(parsed.String(), "/"), nil
-}
-
-// distinct keeps the first of each, and keeps nil apart from empty.
-func distinct(scopes []string) []string {
-	kept := scopes[:0:0]
-	for _, scope := range scopes {
-		if !slices.Contains(kept, scope) {
-			kept = append(kept, scope)
-		}
-	}
-	return kept
-}
-
 // GetEngine returns one engine.
 func (s *Service) GetEngine(ctx context.Context, name string) (Engine, error) {
 	row, err := s.Store.GetEngine(ctx, name)
-	return engineView(row), pg.OrMissing(err, MissingEngine(name))
+	return engineView(row), pg.OrMissing(err, subscription.MissingEngine(name))
 }
 
 // ListEngines returns every engine, by name.
@@ -127,9 +90,9 @@ func (s *Service) ListEngines(ctx context.Context) ([]Engine, error) {
 
 // DeleteEngine removes an engine. If any tenant uses it, that must be confirmed, and all of that goes too.
 func (s *Service) DeleteEngine(ctx context.Context, name string, confirmed bool) error {
-	return s.Store.Tx(ctx, func(ctx context.Context) error {
+	return s.Store.DB.Tx(ctx, func(ctx context.Context) error {
 		if _, err := s.Store.LockEngine(ctx, name); err != nil {
-			return pg.OrMissing(err, MissingEngine(name))
+			return pg.OrMissing(err, subscription.MissingEngine(name))
 		}
 		uses, err := s.Store.CountEngineUses(ctx, name)
 		if err != nil {

@@ -8,8 +8,10 @@ import (
 	"github.com/nicetry/engines/pkg/apierr"
 	"github.com/nicetry/engines/pkg/auth"
 	"github.com/nicetry/engines/pkg/pg"
+	"github.com/nicetry/engines/pkg/wire"
 	"github.com/nicetry/engines/services/bus-engine/internal/audit"
 	"github.com/nicetry/engines/services/bus-engine/internal/db"
+	"github.com/nicetry/engines/services/bus-engine/internal/subscription"
 )
 
 // Grant lets one engine get tokens for another, within a tenant.
@@ -38,20 +40,20 @@ func CheckScopes(target db.Engine, scopes []string, path apierr.Path, problems *
 
 // PutGrant sets the scopes that caller may ask of target in the tenant, and reports whether the grant is new.
 func (s *Service) PutGrant(ctx context.Context, tenant auth.Principal, caller, target string, scopes []string) (saved Grant, created bool, err error) {
-	err = s.Store.Tx(ctx, func(ctx context.Context) error {
+	err = s.Store.DB.Tx(ctx, func(ctx context.Context) error {
 		if _, err := s.Store.HoldEngine(ctx, caller); err != nil {
-			return pg.OrMissing(err, MissingEngine(caller))
+			return pg.OrMissing(err, subscription.MissingEngine(caller))
 		}
 		exposing, err := s.Store.HoldEngine(ctx, target)
 		if err != nil {
-			return pg.OrMissing(err, MissingEngine(target))
+			return pg.OrMissing(err, subscription.MissingEngine(target))
 		}
 		var problems apierr.Problems
 		if CheckScopes(exposing, scopes, apierr.Path{"scopes"}, &problems); len(problems) > 0 {
 			return problems.Err()
 		}
 		row, err := s.Store.PutGrant(ctx, db.PutGrantParams{
-			TenantID: tenant.TenantID, Caller: caller, Target: target, Scopes: distinct(scopes), Now: s.Store.Now(),
+			TenantID: tenant.TenantID, Caller: caller, Target: target, Scopes: wire.Distinct(scopes), Now: s.Store.Now(),
 		})
 		if err != nil {
 			return err
@@ -75,7 +77,7 @@ func (s *Service) ListGrants(ctx context.Context, who auth.Principal) ([]Grant, 
 // DeleteGrant removes a grant. Tokens that were issued under it last until they expire.
 func (s *Service) DeleteGrant(ctx context.Context, tenant auth.Principal, caller, target string) error {
 	name := caller + "/" + target
-	return s.Store.Tx(ctx, func(ctx context.Context) error {
+	return s.Store.DB.Tx(ctx, func(ctx context.Context) error {
 		if _, err := s.Store.DeleteGrant(ctx, db.DeleteGrantParams{TenantID: tenant.TenantID, Caller: caller, Target: target}); err != nil {
 			return pg.OrMissing(err, apierr.NotFound("the grant", name))
 		}

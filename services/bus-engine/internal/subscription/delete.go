@@ -13,7 +13,7 @@ import (
 
 // Delete removes a subscription. If it has deliveries that must be confirmed, and they go with it.
 func (s *Service) Delete(ctx context.Context, who auth.Principal, consumer string, confirmed bool) error {
-	return s.Store.Tx(ctx, func(ctx context.Context) error {
+	return s.Store.DB.Tx(ctx, func(ctx context.Context) error {
 		row, err := s.Find(ctx, who, consumer)
 		if err == nil {
 			err = s.Remove(ctx, row)
@@ -51,7 +51,7 @@ func (s *Service) Remove(ctx context.Context, row db.Subscription) error {
 // Purge deletes the deliveries of the subscriptions that were removed.
 func (s *Service) Purge(ctx context.Context) error {
 	for {
-		err := s.Store.Tx(ctx, func(ctx context.Context) error {
+		err := s.Store.DB.Tx(ctx, func(ctx context.Context) error {
 			deleted, err := s.Store.ClaimDeletedSubscription(ctx)
 			if err != nil {
 				return err

@@ -45,10 +45,8 @@ func (c Settings) applyTo(row db.Subscription) (db.Subscription, error) {
 			return row, err
 		}
 		row.Filter, row.Types = string(filter), nil
-		for _, pattern := range c.Types {
-			if !slices.Contains(row.Types, string(pattern)) {
-				row.Types = append(row.Types, string(pattern))
-			}
+		for _, pattern := range wire.Distinct(c.Types) {
+			row.Types = append(row.Types, string(pattern))
 		}
 	case row.ID == 0:
 		return row, apierr.Invalid("types", `is required to create a subscription, as in ["hub.card.*"]`)
@@ -89,7 +87,7 @@ func (s *Service) Put(ctx context.Context, who auth.Principal, consumer string, 
 	}
 	return pg.Transact(ctx, s.Store.DB, func(ctx context.Context) (SavedSubscription, error) {
 		if _, err := s.Store.HoldEngine(ctx, consumer); err != nil {
-			return SavedSubscription{}, pg.OrMissing(err, apierr.NotFound("the engine", consumer))
+			return SavedSubscription{}, pg.OrMissing(err, MissingEngine(consumer))
 		}
 		if err := s.Store.LockTenant(ctx, who.TenantID); err != nil {
 			return SavedSubscription{}, err

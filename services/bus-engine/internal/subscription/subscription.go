@@ -65,6 +65,20 @@ func (s *Service) Find(ctx context.Context, who auth.Principal, consumer string)
 // Missing is the 404 of a subscription.
 func Missing(consumer string) error { return apierr.NotFound("the subscription of", consumer) }
 
+// MissingEngine is the 404 of an engine.
+func MissingEngine(name string) error { return apierr.NotFound("the engine", name) }
+
+// Readdress has every subscription of the engine read its URL again, after the commit.
+func (s *Service) Readdress(ctx context.Context, consumer string) error {
+	rows, err := s.Store.ListSubscriptionsOfEngine(ctx, consumer)
+	pg.AfterCommit(ctx, func() {
+		for _, row := range rows {
+			s.Dispatcher.Stir(row.TenantID, row.ID)
+		}
+	})
+	return err
+}
+
 // Get returns the consumer's subscription.
 func (s *Service) Get(ctx context.Context, who auth.Principal, consumer string) (Subscription, error) {
 	row, err := s.Find(ctx, who, consumer)
@@ -93,7 +107,7 @@ func (s *Service) RotateSecret(ctx context.Context, who auth.Principal, consumer
 	if grace > 0 {
 		rotation.PreviousUntil = new(rotation.Now.Add(grace))
 	}
-	return next, s.Store.Tx(ctx, func(ctx context.Context) error {
+	return next, s.Store.DB.Tx(ctx, func(ctx context.Context) error {
 		id, err := s.Store.RotateSubscriptionSecret(ctx, rotation)
 		if err != nil {
 			return pg.OrMissing(err, Missing(consumer))

@@ -11,7 +11,7 @@ import (
 	"github.com/nicetry/engines/pkg/secret"
 	"github.com/nicetry/engines/services/bus-engine/internal/audit"
 	"github.com/nicetry/engines/services/bus-engine/internal/db"
-	"github.com/nicetry/engines/services/bus-engine/internal/registry"
+	"github.com/nicetry/engines/services/bus-engine/internal/subscription"
 )
 
 const (
@@ -30,7 +30,7 @@ func (s *Service) Authenticate(ctx context.Context, hash secret.Hash) (auth.Prin
 // RotateKey replaces the tenant's own key.
 func (s *Service) RotateKey(ctx context.Context, tenant auth.Principal) (string, error) {
 	key := secret.New(tenantKeyPrefix)
-	return key, s.Store.Tx(ctx, func(ctx context.Context) error {
+	return key, s.Store.DB.Tx(ctx, func(ctx context.Context) error {
 		pg.AfterCommit(ctx, s.Keys.Clear)
 		return errors.Join(
 			s.Store.SetTenantKey(ctx, db.SetTenantKeyParams{ID: tenant.TenantID, KeyHash: secret.HashOf(key).Bytes()}),
@@ -41,9 +41,9 @@ func (s *Service) RotateKey(ctx context.Context, tenant auth.Principal) (string,
 // IssueEngineKey gives the engine a key in the tenant, in place of any that it had, and reports whether it is its first.
 func (s *Service) IssueEngineKey(ctx context.Context, tenant auth.Principal, engine string) (key string, first bool, err error) {
 	key = secret.New(engineKeyPrefix)
-	err = s.Store.Tx(ctx, func(ctx context.Context) error {
+	err = s.Store.DB.Tx(ctx, func(ctx context.Context) error {
 		if _, err := s.Store.HoldEngine(ctx, engine); err != nil {
-			return pg.OrMissing(err, registry.MissingEngine(engine))
+			return pg.OrMissing(err, subscription.MissingEngine(engine))
 		}
 		first, err = s.Store.PutEngineKey(ctx, db.PutEngineKeyParams{
 			TenantID: tenant.TenantID, Engine: engine, KeyHash: secret.HashOf(key).Bytes(), Now: s.Store.Now(),
@@ -63,7 +63,7 @@ func (s *Service) IssueEngineKey(ctx context.Context, tenant auth.Principal, eng
 
 // RevokeEngineKey deletes the engine's key. Its subscription and grants stay.
 func (s *Service) RevokeEngineKey(ctx context.Context, tenant auth.Principal, engine string) error {
-	return s.Store.Tx(ctx, func(ctx context.Context) error {
+	return s.Store.DB.Tx(ctx, func(ctx context.Context) error {
 		if _, err := s.Store.DeleteEngineKey(ctx, db.DeleteEngineKeyParams{TenantID: tenant.TenantID, Engine: engine}); err != nil {
 			return pg.OrMissing(err, apierr.NotFound("the key of", engine))
 		}

@@ -8,7 +8,6 @@ import (
 
 	"github.com/nicetry/engines/pkg/apierr"
 	"github.com/nicetry/engines/pkg/event"
-	"github.com/nicetry/engines/pkg/pg"
 	"github.com/nicetry/engines/pkg/wire"
 	"github.com/nicetry/engines/services/bus-engine/internal/db"
 	"github.com/nicetry/engines/services/bus-engine/internal/registry"
@@ -77,48 +76,43 @@ func (s *Service) readExisting(ctx context.Context, tenant db.Tenant) (existing,
 }
 
 // check finds every fault of the plan at once.
-func (s *Service) check(ctx context.Context, plan Plan, has existing) error {
+func (p Plan) check(engines []db.Engine, has existing) error {
 	var problems apierr.Problems
-	var failure error
 	registered := func(name string, path ...any) (db.Engine, bool) {
-		engine, err := s.Store.HoldEngine(ctx, name)
-		if pg.NoRows(err) {
+		at := slices.IndexFunc(engines, func(engine db.Engine) bool { return engine.Name == name })
+		if at < 0 {
 			problems.Add(path, apierr.InvalidValue, "is %s, which is not a registered engine; PUT /admin/engines/{name} registers one", apierr.Quote(name))
-		} else if failure == nil {
-			failure = err
+			return db.Engine{}, false
 		}
-		return engine, err == nil
+		return engines[at], true
 	}
 
-	for i, name := range plan.Engines {
+	for i, name := range p.Engines {
 		registered(name, "engines", i)
 	}
-	for i, grant := range plan.Grants {
+	for i, grant := range p.Grants {
 		registered(grant.Caller, "grants", i, "caller")
 		if target, ok := registered(grant.Target, "grants", i, "target"); ok {
 			registry.CheckScopes(target, grant.Scopes, apierr.Path{"grants", i, "scopes"}, &problems)
 		}
-		if slices.ContainsFunc(plan.Grants[:i], func(g PlannedGrant) bool { return g.Caller == grant.Caller && g.Target == grant.Target }) {
+		if slices.ContainsFunc(p.Grants[:i], func(g PlannedGrant) bool { return g.Caller == grant.Caller && g.Target == grant.Target }) {
 			problems.Add(apierr.Path{"grants", i}, apierr.InvalidValue, "repeats an earlier grant's caller and target")
 		}
 	}
-	for i, planned := range plan.Subscriptions {
+	for i, planned := range p.Subscriptions {
 		registered(planned.Consumer, "subscriptions", i, "consumer")
-		if slices.IndexFunc(plan.Subscriptions, subscribing(planned.Consumer)) < i {
+		if slices.IndexFunc(p.Subscriptions, subscribing(planned.Consumer)) < i {
 			problems.Add(apierr.Path{"subscriptions", i}, apierr.InvalidValue, "repeats a consumer, which can have only one subscription")
 		}
 		if refusal, bad := errors.AsType[*apierr.Error](planned.settings().Check()); bad {
 			problems.Nest(apierr.Path{"subscriptions", i}, refusal.Details)
 		}
 	}
-	for i, name := range plan.Rotate {
-		if !plan.canRotate(name, has) {
+	for i, name := range p.Rotate {
+		if !p.canRotate(name, has) {
 			problems.Add(apierr.Path{"rotate", i}, apierr.InvalidValue,
 				"is %s; it must be tenant, an engine that has or gets a key, or <consumer>:secret of a subscription", apierr.Quote(name))
 		}
-	}
-	if failure != nil {
-		return failure
 	}
 	return problems.Err()
 }

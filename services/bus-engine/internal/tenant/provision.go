@@ -64,13 +64,17 @@ func (s *Service) Provision(ctx context.Context, slug string, plan Plan) (Provis
 			Service: s, plan: plan, tenant: auth.Principal{TenantID: row.ID, Tenant: slug},
 			result: Provision{Tenant: slug, TenantAPIKey: enrolment.APIKey},
 		}
+		engines, err := s.Store.HoldEngines(ctx)
+		if err != nil {
+			return Provision{}, err
+		}
 		if err := s.Store.LockTenant(ctx, row.ID); err != nil {
 			return Provision{}, err
 		}
 		if p.has, err = s.readExisting(ctx, row); err != nil {
 			return Provision{}, err
 		}
-		if err := s.check(ctx, plan, p.has); err != nil {
+		if err := plan.check(engines, p.has); err != nil {
 			return Provision{}, err
 		}
 		for _, step := range []func(context.Context) error{p.keys, p.grants, p.subscriptions, p.secrets} {

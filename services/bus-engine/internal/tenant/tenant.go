@@ -107,9 +107,10 @@ func (s *Service) List(ctx context.Context) ([]Tenant, error) {
 	return tenants, err
 }
 
-// Delete removes a tenant and all it has. If it has events, that must be confirmed.
+// Delete removes a tenant and all it has. If it has events, that must be confirmed. Nothing can reach
+// them afterwards, and they may be millions, so they are left for Purge.
 func (s *Service) Delete(ctx context.Context, slug string, confirmed bool) error {
-	return s.Store.Tx(ctx, func(ctx context.Context) error {
+	return s.Store.DB.Tx(ctx, func(ctx context.Context) error {
 		row, err := s.find(ctx, slug)
 		if err != nil {
 			return err
@@ -125,13 +126,27 @@ func (s *Service) Delete(ctx context.Context, slug string, confirmed bool) error
 			return apierr.Conflict(`the tenant has events; to delete everything, send {"confirm": %q}`, slug)
 		}
 		subscriptions, err := s.Store.ListSubscriptions(ctx, db.ListSubscriptionsParams{TenantID: row.ID})
-		// The slow part goes first, before any row is locked that work for other tenants may need.
-		err = errors.Join(err, s.Store.DeleteEvents(ctx, row.ID))
 		for _, each := range subscriptions {
 			err = errors.Join(err, s.Subscriptions.Remove(ctx, each))
 		}
 		pg.AfterCommit(ctx, s.Keys.Clear)
+		pg.AfterCommit(ctx, s.Subscriptions.PurgeDue.Wake)
 		return errors.Join(err, s.Store.DeleteTenant(ctx, row.ID), s.Idempotency.Forget(ctx, row.ID),
 			audit.Record(ctx, s.Store, audit.Change{Action: "tenant.deleted", Tenant: slug, Target: slug}))
 	})
+}
+
+// Purge deletes what the subscriptions and the tenants that were removed have left.
+func (s *Service) Purge(ctx context.Context) error {
+	err := s.Subscriptions.Purge(ctx)
+	for err == nil {
+		err = s.Store.DB.Tx(ctx, func(ctx context.Context) error {
+			tenantID, err := s.Store.ClaimDeletedTenant(ctx)
+			if err != nil {
+				return err
+			}
+			return s.Store.DeleteEvents(ctx, tenantID)
+		})
+	}
+	return pg.OrMissing(err, nil)
 }

@@ -12,11 +12,11 @@ import (
 	"github.com/lestrrat-go/jwx/v2/jwt"
 
 	"github.com/nicetry/engines/pkg/wire"
+
+	"github.com/nicetry/engines/pkg/busclient"
 )
 
 // This is the only file of the bus that uses jwx, whose version 2 is no longer maintained.
-
-const issuer = "bus"
 
 type claims struct {
 	caller, target, tenant string
@@ -26,7 +26,7 @@ type claims struct {
 
 func sign(key *signingKey, c claims) (string, error) {
 	token, err := jwt.NewBuilder().
-		Issuer(issuer).Subject(c.caller).Audience([]string{c.target}).JwtID(rand.Text()).
+		Issuer(busclient.Issuer).Subject(c.caller).Audience([]string{c.target}).JwtID(rand.Text()).
 		IssuedAt(c.issuedAt).Expiration(c.expiresAt).
 		Claim("tenant", c.tenant).Claim("scopes", c.scopes).
 		Build()

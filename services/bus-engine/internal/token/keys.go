@@ -34,7 +34,7 @@ type Service struct {
 // New creates the first keys if there are none.
 func New(ctx context.Context, store *db.Store) (*Service, error) {
 	s := &Service{store: store, keys: cache.New[struct{}, keyset](store.Now)}
-	return s, store.Tx(ctx, func(ctx context.Context) error {
+	return s, store.DB.Tx(ctx, func(ctx context.Context) error {
 		keys, err := s.lockAndLoad(ctx)
 		if err != nil || len(keys) > 0 {
 			return err

@@ -7,9 +7,10 @@ import (
 
 	"github.com/nicetry/engines/pkg/apierr"
 	"github.com/nicetry/engines/pkg/auth"
+	"github.com/nicetry/engines/pkg/busclient"
 	"github.com/nicetry/engines/pkg/pg"
 	"github.com/nicetry/engines/services/bus-engine/internal/db"
-	"github.com/nicetry/engines/services/bus-engine/internal/registry"
+	"github.com/nicetry/engines/services/bus-engine/internal/subscription"
 )
 
 const lifetime = 5 * time.Minute
@@ -20,40 +21,32 @@ type Wish struct {
 	Scopes []string `json:"scopes,omitzero" maxItems:"500" doc:"All that are granted, unless given."`
 }
 
-// Resolution is what the engine needs for a direct call.
-type Resolution struct {
-	BaseURL   string    `json:"baseUrl"`
-	Token     string    `json:"token" doc:"An ES256 JWT, to send as Authorization: Bearer."`
-	ExpiresAt time.Time `json:"expiresAt"`
-	Scopes    []string  `json:"scopes"`
-}
-
 // Resolve issues a token under the grant as it is now. It never issues one with fewer scopes than were asked for.
-func (s *Service) Resolve(ctx context.Context, who auth.Principal, wish Wish) (Resolution, error) {
+func (s *Service) Resolve(ctx context.Context, who auth.Principal, wish Wish) (busclient.Resolution, error) {
 	if who.Engine == "" {
-		return Resolution{}, apierr.Forbidden("only an engine's key can resolve, and this is the tenant's")
+		return busclient.Resolution{}, apierr.Forbidden("only an engine's key can resolve, and this is the tenant's")
 	}
 	target, err := s.store.ResolveTarget(ctx, db.ResolveTargetParams{TenantID: who.TenantID, Caller: who.Engine, Target: wish.Target})
 	if err != nil {
-		return Resolution{}, pg.OrMissing(err, registry.MissingEngine(wish.Target))
+		return busclient.Resolution{}, pg.OrMissing(err, subscription.MissingEngine(wish.Target))
 	}
 	if !target.Granted {
-		return Resolution{}, apierr.Forbidden("%s has no grant to call %s in this tenant", who.Engine, wish.Target)
+		return busclient.Resolution{}, apierr.Forbidden("%s has no grant to call %s in this tenant", who.Engine, wish.Target)
 	}
 	for _, scope := range wish.Scopes {
 		if !slices.Contains(target.Scopes, scope) {
-			return Resolution{}, apierr.Forbidden("%s is not granted %s on %s; it has %q", who.Engine, apierr.Quote(scope), wish.Target, target.Scopes)
+			return busclient.Resolution{}, apierr.Forbidden("%s is not granted %s on %s; it has %q", who.Engine, apierr.Quote(scope), wish.Target, target.Scopes)
 		}
 	}
 	scopes := slices.DeleteFunc(target.Scopes, func(scope string) bool { return wish.Scopes != nil && !slices.Contains(wish.Scopes, scope) })
 
 	keys, err := s.current(ctx)
 	if err != nil {
-		return Resolution{}, err
+		return busclient.Resolution{}, err
 	}
 	now := s.store.Now()
 	issuedAt := now.Truncate(time.Second) // A JWT's times are whole seconds.
-	resolution := Resolution{BaseURL: target.BaseUrl, ExpiresAt: issuedAt.Add(lifetime), Scopes: scopes}
+	resolution := busclient.Resolution{BaseURL: target.BaseUrl, ExpiresAt: issuedAt.Add(lifetime), Scopes: scopes}
 	resolution.Token, err = sign(keys.signer(now), claims{
 		caller: who.Engine, target: wish.Target, tenant: who.Tenant, scopes: scopes, issuedAt: issuedAt, expiresAt: resolution.ExpiresAt,
 	})

@@ -11,7 +11,6 @@ import (
 
 	"github.com/nicetry/engines/pkg/apierr"
 	"github.com/nicetry/engines/pkg/auth"
-	"github.com/nicetry/engines/pkg/engine"
 	"github.com/nicetry/engines/pkg/wire"
 	"github.com/nicetry/engines/services/hub-engine/internal/db"
 	"github.com/nicetry/engines/services/hub-engine/internal/form"
@@ -92,7 +91,7 @@ type AppointmentPatch struct {
 }
 
 func (in *AppointmentFields) apply(ctx context.Context, f *form.Form, w *journal.Tx, a *Appointment) {
-	if !engine.IsTenantless(ctx) {
+	if !auth.From(ctx).Tenantless {
 		const advice = "use /complete, /cancel, /no-show or /reschedule"
 		form.Fixed(f, "status", a.Status, in.Status, advice)
 		if in.Outcome != nil && !reflect.DeepEqual(in.Outcome, a.Outcome) {
@@ -255,7 +254,11 @@ func (s *Service) DeleteAppointment(ctx context.Context, target journal.Target) 
 		if err != nil {
 			return err
 		}
-		w.Deleted(journal.Appointment, a)
-		return s.queries.DeleteAppointment(ctx, w.TenantID, a.ID)
+		return s.removeAppointment(ctx, w, a)
 	})
+}
+
+func (s *Service) removeAppointment(ctx context.Context, w *journal.Tx, a Appointment) error {
+	w.Deleted(journal.Appointment, a)
+	return s.queries.DeleteAppointment(ctx, w.TenantID, a.ID)
 }

@@ -221,30 +221,31 @@ func (s *Service) saveEntry(ctx context.Context, w *journal.Tx, before *Entry, a
 
 // ReassignEntries gives a locked contact's entries to another. Given to nobody, those without a card are deleted.
 func (s *Service) ReassignEntries(ctx context.Context, w *journal.Tx, from uuid.UUID, to *uuid.UUID) error {
-	rows, err := s.queries.LockEntriesOfContact(ctx, w.TenantID, from)
-	for i := 0; i < len(rows) && err == nil; i++ {
-		before, after := Entry(rows[i]), Entry(rows[i])
-		if after.ContactID = to; to == nil && after.CardID == nil {
-			err = s.removeEntry(ctx, w, before)
-		} else {
-			_, err = s.saveEntry(ctx, w, &before, after, nil)
-		}
+	ids, err := s.queries.LockEntriesOfContact(ctx, w.TenantID, from)
+	if err != nil {
+		return err
 	}
-	return err
+	return journal.Each(ctx, w, ids, s.queries.GetEntries, func(row db.Entry) error {
+		before, after := Entry(row), Entry(row)
+		if after.ContactID = to; to == nil && after.CardID == nil {
+			return s.removeEntry(ctx, w, before)
+		}
+		_, err := s.saveEntry(ctx, w, &before, after, nil)
+		return err
+	})
 }
 
 // RemoveOfCard deletes a locked card's entries and appointments.
 func (s *Service) RemoveOfCard(ctx context.Context, w *journal.Tx, cardID uuid.UUID) error {
-	entries, err := s.queries.DeleteEntriesOfCard(ctx, w.TenantID, cardID)
+	ids, err := s.queries.LockEntriesOfCard(ctx, w.TenantID, cardID)
+	if err == nil {
+		err = journal.Each(ctx, w, ids, s.queries.GetEntries, func(row db.Entry) error { return s.removeEntry(ctx, w, Entry(row)) })
+	}
+	if err == nil {
+		ids, err = s.queries.LockAppointmentsOfCard(ctx, w.TenantID, cardID)
+	}
 	if err != nil {
 		return err
 	}
-	for _, row := range entries {
-		w.Deleted(journal.Entry, Entry(row))
-	}
-	appointments, err := s.queries.DeleteAppointmentsOfCard(ctx, w.TenantID, cardID)
-	for _, row := range appointments {
-		w.Deleted(journal.Appointment, Appointment(row))
-	}
-	return err
+	return journal.Each(ctx, w, ids, s.queries.GetAppointments, func(row db.Appointment) error { return s.removeAppointment(ctx, w, Appointment(row)) })
 }

@@ -114,8 +114,8 @@ func (r route) orCreating() route {
 	return r
 }
 
-func handle[In, Out any](r route, handler func(context.Context, *In) (Out, error)) {
-	engine.Handle(r.engine, r.Route, handler)
+func handle[In, Out any](r route, handler func(context.Context, *In) (Out, error), checks ...func(context.Context, *In) error) {
+	engine.Handle(r.engine, r.Route, handler, checks...)
 }
 
 type (
@@ -150,8 +150,8 @@ func read[T journal.Row](r route, get func(context.Context, uuid.UUID) (T, error
 }
 
 // post is for a route that takes only a body.
-func post[Body, Out any](r route, do func(context.Context, Body) (Out, error)) {
-	handle(r, func(ctx context.Context, in *withBody[Body]) (Out, error) { return do(ctx, in.Body) })
+func post[Body, Out any](r route, do func(context.Context, Body) (Out, error), checks ...func(context.Context, *withBody[Body]) error) {
+	handle(r, func(ctx context.Context, in *withBody[Body]) (Out, error) { return do(ctx, in.Body) }, checks...)
 }
 
 // act is for a route that takes an id and a body.
@@ -171,10 +171,12 @@ func findOrCreate[Body, Out any](r route, do func(context.Context, Body) (Out, b
 	})
 }
 
-func update[Body any, T journal.Row](r route, patch func(context.Context, journal.Target, Body) (T, error)) {
+func update[Body any, T journal.Row](
+	r route, patch func(context.Context, journal.Target, Body) (T, error), checks ...func(context.Context, *targetAndBody[Body]) error,
+) {
 	handle(r, func(ctx context.Context, in *targetAndBody[Body]) (versioned[T], error) {
 		return withETag(patch(ctx, in.Target, in.Body))
-	})
+	}, checks...)
 }
 
 func remove(r route, do func(context.Context, journal.Target) error) {

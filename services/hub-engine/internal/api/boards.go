@@ -31,7 +31,7 @@ func (a *API) kinds(e *engine.Engine) {
 		func(ctx context.Context, in *byKind) (versioned[board.Kind], error) {
 			return withETag(a.Boards.Kind(ctx, in.Slug))
 		})
-	handle(r.route("updateKind", "PATCH /kinds/{slug}", "Change a kind. Each part that is sent replaces the old one; removing or retyping what a card uses is 409."),
+	handle(r.route("updateKind", "PATCH /kinds/{slug}", "Change a kind. Each part or list that is sent replaces the old one; removing or retyping what a card uses is 409."),
 		func(ctx context.Context, in *kindPatchInput) (versioned[board.Kind], error) {
 			return withETag(a.Boards.UpdateKind(ctx, board.Named{Name: in.Slug, Precondition: in.Precondition}, in.Body))
 		})

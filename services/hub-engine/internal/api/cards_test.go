@@ -118,12 +118,35 @@ func TestCards(t *testing.T) {
 			read := c.get("/pipelines/ventas/board").JSON("stages.0.cards.0").Raw
 			at := c.create("/entries", obj{"type": "call", "card_id": id}).Text("occurred_at")
 			has(t, `{"title":"New","last_contact_at":"`+at+`"}`, c.patch("/cards/"+id, strings.Replace(read, `"Deal"`, `"New"`, 1)).Body)
+			current := c.get("/cards/" + id).Text("updated_at")
+			has(t, `{"last_contact_at":"2020-01-01T03:00:00Z"}`, c.patch("/cards/"+id, obj{"last_contact_at": "2020-01-01", "updated_at": current}).Body)
 			has(t, `{"last_contact_at":null}`, c.patch("/cards/"+id, obj{"last_contact_at": nil}).Body)
 		},
 		"a form's spellings": func(t *testing.T, c *tenant) {
 			path := "/cards/" + c.deal(obj{"owner_id": c.add("/users", obj{"name": "U"}), "amount": 1, "expected_close_date": "2030-01-01", "source": "web"})
 			has(t, `{"owner_id":null,"amount":null,"expected_close_date":null,"source":null,"temperature":"frio"}`,
 				c.patch(path, obj{"owner_id": "", "amount": "", "expected_close_date": "", "source": "", "temperature": "Frío"}).Body)
+		},
+		"a move takes a form's spellings too": func(t *testing.T, c *tenant) {
+			id := c.deal(nil)
+			has(t, `{"phase":"reunion"}`, c.move(id, " Reunión").Body)
+			has(t, `{"phase":"ganado"}`, c.do("/cards/"+id+"/move", obj{"phase": "", "stage_slug": "ganado"}).Body)
+		},
+		"a long cascade is whole, or not at all": func(t *testing.T, c *tenant) {
+			const count = 250
+			contact, other := c.contact(), c.contact()
+			id := c.deal(obj{"contact_id": other})
+			c.hub.Exec(`INSERT INTO entries (tenant_id, id, type, card_id, contact_id, occurred_at, tags, created_at, updated_at)
+				SELECT $1, gen_random_uuid(), 'note', $2, $3, now(), '{}', now(), now() FROM generate_series(1, $4::int)`, c.id, id, contact, count)
+			c.patch("/contacts/"+contact, obj{"notes": strings.Repeat("a", 60_000)})
+			c.patch("/contacts/"+other, obj{"notes": strings.Repeat("b", 60_000)})
+			c.mark()
+			invalid(t, c.Post("/contacts/"+other+"/merge", obj{"source_id": contact}), "notes") // It is refused after the entries have moved.
+			c.wroteNothing()
+			c.remove("/contacts/" + contact)
+			c.wrote(strings.Repeat("entry.update ", count)+"contact.delete", strings.Repeat("entry.updated ", count)+"contact.deleted")
+			c.remove("/cards/" + id)
+			c.wrote(strings.Repeat("entry.delete ", count)+"card.delete", strings.Repeat("entry.deleted ", count)+"card.deleted")
 		},
 		"the company is inherited": func(t *testing.T, c *tenant) {
 			own, other := c.add("/companies", obj{"name": "A"}), c.add("/companies", obj{"name": "B"})

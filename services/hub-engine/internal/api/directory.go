@@ -10,7 +10,6 @@ import (
 	"github.com/nicetry/engines/pkg/auth"
 	"github.com/nicetry/engines/pkg/engine"
 	"github.com/nicetry/engines/services/hub-engine/internal/cascade"
-	"github.com/nicetry/engines/services/hub-engine/internal/db"
 	"github.com/nicetry/engines/services/hub-engine/internal/directory"
 )
 
@@ -36,7 +35,7 @@ func (a *API) contacts(e *engine.Engine) {
 	act(r.route("addIdentity", "POST /contacts/{id}/identities", "Add an identity. If it is taken, the 409's details have the contact_id.").creating(),
 		d.AddIdentity)
 	handle(r.route("updateIdentity", "PATCH /contacts/{id}/identities/{identityId}", "Change an identity."),
-		func(ctx context.Context, in *identityPatchInput) (db.Identity, error) {
+		func(ctx context.Context, in *identityPatchInput) (directory.Identity, error) {
 			return d.UpdateIdentity(ctx, in.IdentityTarget, in.Body)
 		})
 	handle(r.route("deleteIdentity", "DELETE /contacts/{id}/identities/{identityId}", "Delete an identity."),

@@ -1,6 +1,11 @@
 package api
 
-import "github.com/nicetry/engines/pkg/engine"
+import (
+	"context"
+
+	"github.com/nicetry/engines/pkg/engine"
+	"github.com/nicetry/engines/services/hub-engine/internal/webhook"
+)
 
 func (a *API) changes(e *engine.Engine) {
 	r := resourceOf(e, "changes")
@@ -11,9 +16,15 @@ func (a *API) changes(e *engine.Engine) {
 func (a *API) subscriptions(e *engine.Engine) {
 	r, s := resourceOf(e, "subscriptions"), a.Webhooks
 	list(r.route("listSubscriptions", "GET /subscriptions", "List the webhook subscriptions, newest first."), s.List)
-	post(r.route("createSubscription", "POST /subscriptions", "Subscribe a URL to events. The secret is shown this once.").creating(), s.Create)
+	post(r.route("createSubscription", "POST /subscriptions", "Subscribe a URL to events. The secret is shown this once.").creating(), s.Create,
+		func(ctx context.Context, in *withBody[webhook.NewSubscription]) error {
+			return s.CheckURL(ctx, in.Body.URL)
+		})
 	read(r.route("getSubscription", "GET /subscriptions/{id}", "Get a subscription."), s.Get)
-	update(r.route("updateSubscription", "PATCH /subscriptions/{id}", "Change a subscription."), s.Update)
+	update(r.route("updateSubscription", "PATCH /subscriptions/{id}", "Change a subscription."), s.Update,
+		func(ctx context.Context, in *targetAndBody[webhook.SubscriptionPatch]) error {
+			return s.CheckURL(ctx, in.Body.URL)
+		})
 	remove(r.route("deleteSubscription", "DELETE /subscriptions/{id}", "Delete a subscription and its deliveries."), s.Delete)
 
 	r = r.tenantOnly()

@@ -101,6 +101,7 @@ func TestCardLists(t *testing.T) {
 			assert.NotEmpty(t, c.get("/pipelines/ventas/board?select=id").Text("stages.0.next_cursor"))
 		},
 		"paging many rows of one instant while writing": pagingWhileWriting,
+		"matches are found however they are spread":     spreadMatches,
 	})
 }
 
@@ -171,6 +172,31 @@ func pagingWhileWriting(t *testing.T, c *tenant) {
 			}
 			c.deal(obj{"contact_id": contact, "amount": len(seen) % 3})
 		}
+	}
+}
+
+// spreadMatches takes each way in which a search finds a page: a short walk, a longer one, the index, and all in turn.
+func spreadMatches(t *testing.T, c *tenant) {
+	const count = 6000
+	spreads := map[string]func(n int) bool{
+		"common": func(n int) bool { return n%5 == 0 }, "middling": func(n int) bool { return n%40 == 0 }, "rare": func(n int) bool { return n%2500 == 1 },
+		"old": func(n int) bool { return n < 150 }, "ends": func(n int) bool { return n < 90 || n > count-60 },
+	}
+	tags, want := make([]string, count), map[string][]string{}
+	for n := range count {
+		for tag, has := range spreads {
+			if has(n) {
+				tags[n], want[tag] = tags[n]+tag+" ", append(want[tag], fmt.Sprint(n))
+			}
+		}
+	}
+	c.hub.Exec(`INSERT INTO cards (tenant_id, id, pipeline_id, stage_id, stage_entered_at, tags, fields, search, created_at, updated_at, amount)
+		SELECT $1, lpad(to_hex(n), 32, '0')::uuid, $2, $3, now(), string_to_array(words, ' '), '{}', words, now(), now(), n - 1
+		FROM unnest($4::text[]) WITH ORDINALITY AS given (words, n)`, c.id, c.sales, c.stage("nuevo"), tags)
+	for tag, amounts := range want {
+		assert.Equal(t, amounts, c.column("/cards?select=amount&sort=amount&q="+tag, "amount"), tag)
+		slices.Reverse(amounts)
+		assert.Equal(t, amounts, c.column("/cards?select=amount&tag="+tag, "amount"), tag)
 	}
 }
 

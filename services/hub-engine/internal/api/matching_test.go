@@ -103,7 +103,7 @@ func TestMatching(t *testing.T) {
 			c.add("/contacts", obj{"email": "twin@example.com"})
 			c.mark()
 			body := obj{"on_match": "update", "match_on": []string{"phone", "email"}, "items": []obj{
-				{"name": "Ana Díaz", "phone": "11 2345 6789", "notes": "", "tags": []string{"b"}, "identities": []obj{whatsapp("1")}},
+				{"name": "Ana Díaz", "phone": "11 2345 6789", "notes": " ", "tags": []string{"b"}, "identities": []obj{whatsapp("1")}},
 				{"email": "twin@example.com"},
 				{"email": "new@example.com", "identities": []obj{whatsapp("taken")}},
 			}}

@@ -17,6 +17,8 @@ import (
 	"github.com/nicetry/engines/services/hub-engine/internal/db"
 	"github.com/nicetry/engines/services/hub-engine/internal/form"
 	"github.com/nicetry/engines/services/hub-engine/internal/journal"
+
+	"github.com/nicetry/engines/pkg/pg"
 )
 
 // Service reads and changes cards.
@@ -32,7 +34,7 @@ type Service struct {
 // New returns the service.
 func New(j *journal.Journal, boards *board.Service) *Service {
 	s := &Service{journal: j, queries: j.Queries, boards: boards}
-	s.reads.Lanes, s.reads.Most, s.reads.Run = 2, 100, s.readAll
+	s.reads = worker.Merger[uuid.UUID, uuid.UUID, *db.Card]{Lanes: 2, Most: 100, Run: s.readAll, Alone: pg.InTx}
 	s.createInGroup = journal.Grouped(j, s.createAll)
 	return s
 }
@@ -122,7 +124,7 @@ func (l *locator) locate(ctx context.Context, stageID uuid.UUID) (place board.Pl
 	return vanished, nil
 }
 
-// Get reads a card. Concurrent reads in one tenant share a query, so it is not for use inside a write.
+// Get reads a card. Concurrent reads in one tenant share a query.
 func (s *Service) Get(ctx context.Context, id uuid.UUID) (Card, error) {
 	row, err := s.reads.Do(ctx, auth.From(ctx).TenantID, id)
 	if err != nil {
@@ -160,7 +162,7 @@ func (s *Service) lockInPlace(ctx context.Context, w *journal.Tx, target journal
 	if err != nil {
 		return row, vanished, err
 	}
-	w.After(row)
+	w.After(row) // The write stamps other times too, such as stage_entered_at.
 	place, err := s.placeOf(ctx, w, row)
 	return row, place, err
 }
@@ -176,7 +178,7 @@ func (s *Service) placeOf(ctx context.Context, w *journal.Tx, row Row) (board.Pl
 
 func (s *Service) save(ctx context.Context, w *journal.Tx, deed journal.Deed, before, after Row) (Row, error) {
 	after.Search = form.Searchable(after.Title)
-	after.UpdatedAt, after.UpdatedBy = w.Now, w.Actor
+	after.UpdatedAt, after.UpdatedBy = w.After(before), w.Actor
 	if !w.Did(deed, journal.Card, before, after) {
 		return before, nil
 	}

@@ -1,9 +1,7 @@
 package card
 
 import (
-	"bytes"
 	"context"
-	"slices"
 
 	"github.com/google/uuid"
 
@@ -14,6 +12,8 @@ import (
 	"github.com/nicetry/engines/services/hub-engine/internal/db"
 	"github.com/nicetry/engines/services/hub-engine/internal/form"
 	"github.com/nicetry/engines/services/hub-engine/internal/journal"
+
+	"github.com/nicetry/engines/pkg/pg"
 )
 
 // NewCard is the body of a create.
@@ -87,20 +87,19 @@ func (s *Service) FindOrCreate(ctx context.Context, in NewCard) (card Card, crea
 		if err := s.queries.LockName(ctx, "cards of "+in.ContactID.Value.String(), w.TenantID); err != nil {
 			return Card{}, err
 		}
-		open, err := s.queries.CardsOfContact(ctx, w.TenantID, in.ContactID.Value, layout.StageIDs(func(p board.Place) bool {
+		newest, err := s.queries.NewestCardOfContact(ctx, w.TenantID, in.ContactID.Value, layout.StageIDs(func(p board.Place) bool {
 			return p.Pipeline == pipeline && p.Stage.Outcome == board.Open
 		}))
-		if err != nil {
-			return Card{}, err
-		}
-		if created = len(open) == 0; created {
+		if created = pg.NoRows(err); created {
 			companies, err := s.companiesOf(ctx, w, &in)
 			if err != nil {
 				return Card{}, err
 			}
 			return create(ctx, w, layout, companies, in)
 		}
-		newest := slices.MaxFunc(open, func(a, b db.Card) int { return bytes.Compare(a.ID[:], b.ID[:]) })
+		if err != nil {
+			return Card{}, err
+		}
 		place, _ := layout.Place(newest.StageID)
 		return placed(Row(newest), place), nil
 	})
@@ -142,7 +141,7 @@ func create(ctx context.Context, w *journal.Tx, layout *board.Layout, companies 
 	if err := w.Inserts.InsertCard(ctx, db.InsertCardParams(row)); err != nil {
 		return Card{}, err
 	}
-	return placed(row, place), enter(ctx, w, row.ID, place, false)
+	return placed(row, place), w.Inserts.InsertTransition(ctx, arrival(w, row.ID, place))
 }
 
 func (in *NewCard) startingPlace(ctx context.Context, layout *board.Layout) (board.Place, error) {

@@ -96,8 +96,8 @@ func (in *Values) applied(w *journal.Tx, kind *board.Kind, row Row, isNew bool) 
 	set(e, "qualification", &row.Qualification, form.Map(in.Qualification, e.qualification))
 	set(e, "interest", &row.Interest, in.Interest)
 	set(e, "assigned_at", &row.AssignedAt, form.Time(in.AssignedAt, w.Zone))
-	// In a row that is sent back whole, an earlier value only means that an entry came after the read.
-	if at := form.Time(in.LastContactAt, w.Zone); !in.UpdatedAt.Sent || row.LastContactAt == nil || at.Value.After(*row.LastContactAt) {
+	// In an outdated row that is sent back whole, an earlier value only means that an entry came after the read.
+	if at := form.Time(in.LastContactAt, w.Zone); !in.Outdated(row.UpdatedAt) || row.LastContactAt == nil || at.Value.After(*row.LastContactAt) {
 		set(e, "last_contact_at", &row.LastContactAt, at)
 	}
 	set(e, "temperature", &row.Temperature, in.Temperature)

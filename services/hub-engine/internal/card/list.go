@@ -160,7 +160,7 @@ func (s *Service) narrow(ctx context.Context, query listing.Query, f *Filter, la
 		if from != nil && to != nil && from.After(*to) {
 			return query, apierr.Invalid("from", "must not be after to")
 		}
-		query = query.Where(`(start_date IS NOT NULL OR due_date IS NOT NULL)
+		query = query.Sift(`(start_date IS NOT NULL OR due_date IS NOT NULL)
 			AND tstzrange(least(start_date, due_date), greatest(start_date, due_date), '[]') && tstzrange(?, ?)`, from, to)
 	}
 	for _, key := range slices.Sorted(maps.Keys(f.Fields)) {
@@ -168,7 +168,7 @@ func (s *Service) narrow(ctx context.Context, query listing.Query, f *Filter, la
 		if err != nil {
 			return query, err
 		}
-		query = query.Where("fields <> '{}' AND (fields @> ?"+strings.Repeat(" OR fields @> ?", len(objects)-1)+")", objects...)
+		query = query.Sift("fields <> '{}' AND (fields @> ?"+strings.Repeat(" OR fields @> ?", len(objects)-1)+")", objects...)
 	}
 	return query, nil
 }

@@ -7,8 +7,9 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/nicetry/engines/pkg/apierr"
-	"github.com/nicetry/engines/pkg/engine"
+	"github.com/nicetry/engines/pkg/auth"
 	"github.com/nicetry/engines/services/hub-engine/internal/board"
+	"github.com/nicetry/engines/services/hub-engine/internal/db"
 	"github.com/nicetry/engines/services/hub-engine/internal/form"
 	"github.com/nicetry/engines/services/hub-engine/internal/journal"
 )
@@ -24,7 +25,7 @@ type Standing struct {
 // check refuses what looks like an attempt to choose the stage by one of these fields. Beside a stage_id they are
 // only what a read showed, which may be old by now.
 func (in Standing) check(ctx context.Context, f *form.Form, place board.Place, stageID *uuid.UUID, advice string) {
-	if stageID == nil && !engine.IsTenantless(ctx) {
+	if stageID == nil && !auth.From(ctx).Tenantless {
 		form.Fixed(f, "kind", place.Kind.Slug, in.Kind, "it is the pipeline's")
 		form.Fixed(f, "stage_name", place.Stage.Name, in.StageName, advice)
 		form.Fixed(f, "phase", place.Stage.PhaseName(), in.Phase, advice)
@@ -52,7 +53,7 @@ func (s *Service) Update(ctx context.Context, target journal.Target, in CardPatc
 		}
 		const advice = "use POST /cards/{id}/move"
 		var f form.Form
-		if !engine.IsTenantless(ctx) { // There these are unknown keys like any other.
+		if !auth.From(ctx).Tenantless { // There these are unknown keys like any other.
 			form.Fixed(&f, "pipeline_id", before.PipelineID, in.PipelineID, "a card stays in its pipeline")
 			form.Fixed(&f, "stage_id", before.StageID, in.StageID, advice)
 		}
@@ -93,11 +94,11 @@ func (s *Service) Touch(ctx context.Context, w *journal.Tx, card Row, at time.Ti
 
 // Reassign gives a locked contact's cards to another, or to nobody if their kinds allow it.
 func (s *Service) Reassign(ctx context.Context, w *journal.Tx, from uuid.UUID, to *uuid.UUID) error {
-	rows, err := s.queries.LockCardsOfContact(ctx, w.TenantID, &from)
+	ids, err := s.queries.LockCardsOfContact(ctx, w.TenantID, &from)
 	if err != nil {
 		return err
 	}
-	for _, row := range rows {
+	return journal.Each(ctx, w, ids, s.queries.GetCards, func(row db.Card) error {
 		before, after := Row(row), Row(row)
 		place, err := s.placeOf(ctx, w, before)
 		if err != nil {
@@ -106,13 +107,10 @@ func (s *Service) Reassign(ctx context.Context, w *journal.Tx, from uuid.UUID, t
 		if to == nil && place.Kind.Requires("contact_id") {
 			return apierr.Conflict("the card %s is of the kind %s, which requires a contact; delete it or give it another first", row.ID, place.Kind.Slug)
 		}
-		w.After(before)
 		after.ContactID = to
-		if _, err := s.save(ctx, w, journal.Updated, before, after); err != nil {
-			return err
-		}
-	}
-	return nil
+		_, err = s.save(ctx, w, journal.Updated, before, after)
+		return err
+	})
 }
 
 // Remove deletes a locked card that has no entries or appointments left, with its links and transitions.

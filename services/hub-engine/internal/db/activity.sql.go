@@ -19,86 +19,6 @@ func (q *Queries) DeleteAppointment(ctx context.Context, tenantID uuid.UUID, iD 
 	return err
 }
 
-const deleteAppointmentsOfCard = `-- name: DeleteAppointmentsOfCard :many
-DELETE FROM appointments WHERE tenant_id = $1 AND card_id = $2 RETURNING tenant_id, id, card_id, type, status, scheduled_at, duration_minutes, owner_id, location, notes, outcome, cancel_reason, created_by, updated_by, created_at, updated_at
-`
-
-func (q *Queries) DeleteAppointmentsOfCard(ctx context.Context, tenantID uuid.UUID, cardID uuid.UUID) ([]Appointment, error) {
-	rows, err := q.db.Query(ctx, deleteAppointmentsOfCard, tenantID, cardID)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	var items []Appointment
-	for rows.Next() {
-		var i Appointment
-		if err := rows.Scan(
-			&i.TenantID,
-			&i.ID,
-			&i.CardID,
-			&i.Type,
-			&i.Status,
-			&i.ScheduledAt,
-			&i.DurationMinutes,
-			&i.OwnerID,
-			&i.Location,
-			&i.Notes,
-			&i.Outcome,
-			&i.CancelReason,
-			&i.CreatedBy,
-			&i.UpdatedBy,
-			&i.CreatedAt,
-			&i.UpdatedAt,
-		); err != nil {
-			return nil, err
-		}
-		items = append(items, i)
-	}
-	if err := rows.Err(); err != nil {
-		return nil, err
-	}
-	return items, nil
-}
-
-const deleteEntriesOfCard = `-- name: DeleteEntriesOfCard :many
-DELETE FROM entries WHERE tenant_id = $1 AND card_id = $2::uuid RETURNING tenant_id, id, type, card_id, contact_id, title, body, occurred_at, owner_id, tags, created_by, updated_by, created_at, updated_at
-`
-
-func (q *Queries) DeleteEntriesOfCard(ctx context.Context, tenantID uuid.UUID, cardID uuid.UUID) ([]Entry, error) {
-	rows, err := q.db.Query(ctx, deleteEntriesOfCard, tenantID, cardID)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	var items []Entry
-	for rows.Next() {
-		var i Entry
-		if err := rows.Scan(
-			&i.TenantID,
-			&i.ID,
-			&i.Type,
-			&i.CardID,
-			&i.ContactID,
-			&i.Title,
-			&i.Body,
-			&i.OccurredAt,
-			&i.OwnerID,
-			&i.Tags,
-			&i.CreatedBy,
-			&i.UpdatedBy,
-			&i.CreatedAt,
-			&i.UpdatedAt,
-		); err != nil {
-			return nil, err
-		}
-		items = append(items, i)
-	}
-	if err := rows.Err(); err != nil {
-		return nil, err
-	}
-	return items, nil
-}
-
 const deleteEntry = `-- name: DeleteEntry :exec
 DELETE FROM entries WHERE tenant_id = $1 AND id = $2
 `
@@ -134,6 +54,88 @@ func (q *Queries) GetAppointment(ctx context.Context, tenantID uuid.UUID, iD uui
 		&i.UpdatedAt,
 	)
 	return i, err
+}
+
+const getAppointments = `-- name: GetAppointments :many
+SELECT r.tenant_id, r.id, r.card_id, r.type, r.status, r.scheduled_at, r.duration_minutes, r.owner_id, r.location, r.notes, r.outcome, r.cancel_reason, r.created_by, r.updated_by, r.created_at, r.updated_at FROM unnest((SELECT $1::uuid[])) AS wanted (id),
+    LATERAL (SELECT tenant_id, id, card_id, type, status, scheduled_at, duration_minutes, owner_id, location, notes, outcome, cancel_reason, created_by, updated_by, created_at, updated_at FROM appointments WHERE appointments.tenant_id = $2 AND appointments.id = wanted.id LIMIT 1) r
+`
+
+func (q *Queries) GetAppointments(ctx context.Context, ids []uuid.UUID, tenantID uuid.UUID) ([]Appointment, error) {
+	rows, err := q.db.Query(ctx, getAppointments, ids, tenantID)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []Appointment
+	for rows.Next() {
+		var i Appointment
+		if err := rows.Scan(
+			&i.TenantID,
+			&i.ID,
+			&i.CardID,
+			&i.Type,
+			&i.Status,
+			&i.ScheduledAt,
+			&i.DurationMinutes,
+			&i.OwnerID,
+			&i.Location,
+			&i.Notes,
+			&i.Outcome,
+			&i.CancelReason,
+			&i.CreatedBy,
+			&i.UpdatedBy,
+			&i.CreatedAt,
+			&i.UpdatedAt,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const getEntries = `-- name: GetEntries :many
+SELECT r.tenant_id, r.id, r.type, r.card_id, r.contact_id, r.title, r.body, r.occurred_at, r.owner_id, r.tags, r.created_by, r.updated_by, r.created_at, r.updated_at FROM unnest((SELECT $1::uuid[])) AS wanted (id),
+    LATERAL (SELECT tenant_id, id, type, card_id, contact_id, title, body, occurred_at, owner_id, tags, created_by, updated_by, created_at, updated_at FROM entries WHERE entries.tenant_id = $2 AND entries.id = wanted.id LIMIT 1) r
+`
+
+func (q *Queries) GetEntries(ctx context.Context, ids []uuid.UUID, tenantID uuid.UUID) ([]Entry, error) {
+	rows, err := q.db.Query(ctx, getEntries, ids, tenantID)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []Entry
+	for rows.Next() {
+		var i Entry
+		if err := rows.Scan(
+			&i.TenantID,
+			&i.ID,
+			&i.Type,
+			&i.CardID,
+			&i.ContactID,
+			&i.Title,
+			&i.Body,
+			&i.OccurredAt,
+			&i.OwnerID,
+			&i.Tags,
+			&i.CreatedBy,
+			&i.UpdatedBy,
+			&i.CreatedAt,
+			&i.UpdatedAt,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
 }
 
 const getEntry = `-- name: GetEntry :one
@@ -190,38 +192,71 @@ func (q *Queries) LockAppointment(ctx context.Context, tenantID uuid.UUID, iD uu
 	return i, err
 }
 
-const lockEntriesOfContact = `-- name: LockEntriesOfContact :many
-SELECT tenant_id, id, type, card_id, contact_id, title, body, occurred_at, owner_id, tags, created_by, updated_by, created_at, updated_at FROM entries WHERE tenant_id = $1 AND contact_id = $2::uuid FOR UPDATE
+const lockAppointmentsOfCard = `-- name: LockAppointmentsOfCard :many
+SELECT id FROM appointments WHERE tenant_id = $1 AND card_id = $2 FOR UPDATE
 `
 
-func (q *Queries) LockEntriesOfContact(ctx context.Context, tenantID uuid.UUID, contactID uuid.UUID) ([]Entry, error) {
+func (q *Queries) LockAppointmentsOfCard(ctx context.Context, tenantID uuid.UUID, cardID uuid.UUID) ([]uuid.UUID, error) {
+	rows, err := q.db.Query(ctx, lockAppointmentsOfCard, tenantID, cardID)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []uuid.UUID
+	for rows.Next() {
+		var id uuid.UUID
+		if err := rows.Scan(&id); err != nil {
+			return nil, err
+		}
+		items = append(items, id)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const lockEntriesOfCard = `-- name: LockEntriesOfCard :many
+SELECT id FROM entries WHERE tenant_id = $1 AND card_id = $2::uuid FOR UPDATE
+`
+
+func (q *Queries) LockEntriesOfCard(ctx context.Context, tenantID uuid.UUID, cardID uuid.UUID) ([]uuid.UUID, error) {
+	rows, err := q.db.Query(ctx, lockEntriesOfCard, tenantID, cardID)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []uuid.UUID
+	for rows.Next() {
+		var id uuid.UUID
+		if err := rows.Scan(&id); err != nil {
+			return nil, err
+		}
+		items = append(items, id)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const lockEntriesOfContact = `-- name: LockEntriesOfContact :many
+SELECT id FROM entries WHERE tenant_id = $1 AND contact_id = $2::uuid FOR UPDATE
+`
+
+func (q *Queries) LockEntriesOfContact(ctx context.Context, tenantID uuid.UUID, contactID uuid.UUID) ([]uuid.UUID, error) {
 	rows, err := q.db.Query(ctx, lockEntriesOfContact, tenantID, contactID)
 	if err != nil {
 		return nil, err
 	}
 	defer rows.Close()
-	var items []Entry
+	var items []uuid.UUID
 	for rows.Next() {
-		var i Entry
-		if err := rows.Scan(
-			&i.TenantID,
-			&i.ID,
-			&i.Type,
-			&i.CardID,
-			&i.ContactID,
-			&i.Title,
-			&i.Body,
-			&i.OccurredAt,
-			&i.OwnerID,
-			&i.Tags,
-			&i.CreatedBy,
-			&i.UpdatedBy,
-			&i.CreatedAt,
-			&i.UpdatedAt,
-		); err != nil {
+		var id uuid.UUID
+		if err := rows.Scan(&id); err != nil {
 			return nil, err
 		}
-		items = append(items, i)
+		items = append(items, id)
 	}
 	if err := rows.Err(); err != nil {
 		return nil, err

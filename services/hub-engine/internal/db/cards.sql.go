@@ -11,62 +11,6 @@ import (
 	"github.com/nicetry/engines/pkg/wire"
 )
 
-const cardsOfContact = `-- name: CardsOfContact :many
-SELECT tenant_id, id, pipeline_id, stage_id, stage_entered_at, title, contact_id, owner_id, company_id, tags, notes, amount, currency, start_date, due_date, priority, source, qualification, lost_reason, interest, assigned_at, last_contact_at, temperature, expected_close_date, lost_reason_code, fields, search, created_by, updated_by, created_at, updated_at FROM cards WHERE tenant_id = $1 AND contact_id = $2::uuid AND stage_id = ANY ($3::uuid[])
-`
-
-func (q *Queries) CardsOfContact(ctx context.Context, tenantID uuid.UUID, contactID uuid.UUID, stageIds []uuid.UUID) ([]Card, error) {
-	rows, err := q.db.Query(ctx, cardsOfContact, tenantID, contactID, stageIds)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	var items []Card
-	for rows.Next() {
-		var i Card
-		if err := rows.Scan(
-			&i.TenantID,
-			&i.ID,
-			&i.PipelineID,
-			&i.StageID,
-			&i.StageEnteredAt,
-			&i.Title,
-			&i.ContactID,
-			&i.OwnerID,
-			&i.CompanyID,
-			&i.Tags,
-			&i.Notes,
-			&i.Amount,
-			&i.Currency,
-			&i.StartDate,
-			&i.DueDate,
-			&i.Priority,
-			&i.Source,
-			&i.Qualification,
-			&i.LostReason,
-			&i.Interest,
-			&i.AssignedAt,
-			&i.LastContactAt,
-			&i.Temperature,
-			&i.ExpectedCloseDate,
-			&i.LostReasonCode,
-			&i.Fields,
-			&i.Search,
-			&i.CreatedBy,
-			&i.UpdatedBy,
-			&i.CreatedAt,
-			&i.UpdatedAt,
-		); err != nil {
-			return nil, err
-		}
-		items = append(items, i)
-	}
-	if err := rows.Err(); err != nil {
-		return nil, err
-	}
-	return items, nil
-}
-
 const companiesOfContacts = `-- name: CompaniesOfContacts :many
 SELECT c.id, c.company_id FROM unnest((SELECT $1::uuid[])) AS wanted (id),
     LATERAL (SELECT p.id, p.company_id FROM contacts p WHERE p.tenant_id = $2 AND p.id = wanted.id LIMIT 1) c
@@ -153,28 +97,6 @@ func (q *Queries) DeleteLinksOfCard(ctx context.Context, tenantID uuid.UUID, car
 		return nil, err
 	}
 	return items, nil
-}
-
-const endStay = `-- name: EndStay :one
-WITH ended AS (
-    UPDATE card_stage_transitions e SET stay_seconds = extract(epoch FROM $4::timestamptz - e.entered_at)
-    WHERE e.tenant_id = $2 AND e.card_id = $3 AND e.stay_seconds IS NULL
-)
-SELECT coalesce(bool_or(t.stage_id = $1::uuid), false)::boolean FROM card_stage_transitions t
-WHERE t.tenant_id = $2 AND t.card_id = $3
-`
-
-// Ends the card's stay in its stage, and says whether it has been in the next one before.
-func (q *Queries) EndStay(ctx context.Context, nextStageID uuid.UUID, tenantID uuid.UUID, cardID uuid.UUID, now time.Time) (bool, error) {
-	row := q.db.QueryRow(ctx, endStay,
-		nextStageID,
-		tenantID,
-		cardID,
-		now,
-	)
-	var column_1 bool
-	err := row.Scan(&column_1)
-	return column_1, err
 }
 
 const getCard = `-- name: GetCard :one
@@ -403,9 +325,47 @@ func (q *Queries) InsertLink(ctx context.Context, arg InsertLinkParams) error {
 	return err
 }
 
-const insertTransition = `-- name: InsertTransition :exec
+const insertNextTransition = `-- name: InsertNextTransition :exec
+WITH ended AS (
+    UPDATE card_stage_transitions e SET stay_seconds = extract(epoch FROM $9::timestamptz - e.entered_at)
+    WHERE e.tenant_id = $1 AND e.card_id = $3 AND e.stay_seconds IS NULL
+)
 INSERT INTO card_stage_transitions (tenant_id, id, card_id, pipeline_id, stage_id, stage_name, phase, actor, entered_at, revisit)
-VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9,
+        (SELECT coalesce(bool_or(t.stage_id = $5), false) FROM card_stage_transitions t WHERE t.tenant_id = $1 AND t.card_id = $3))
+`
+
+type InsertNextTransitionParams struct {
+	TenantID   uuid.UUID
+	ID         uuid.UUID
+	CardID     uuid.UUID
+	PipelineID uuid.UUID
+	StageID    *uuid.UUID
+	StageName  string
+	Phase      *string
+	Actor      *string
+	EnteredAt  time.Time
+}
+
+// It also ends the card's stay in its last stage, and notes whether the card has been in this one before.
+func (q *Queries) InsertNextTransition(ctx context.Context, arg InsertNextTransitionParams) error {
+	_, err := q.db.Exec(ctx, insertNextTransition,
+		arg.TenantID,
+		arg.ID,
+		arg.CardID,
+		arg.PipelineID,
+		arg.StageID,
+		arg.StageName,
+		arg.Phase,
+		arg.Actor,
+		arg.EnteredAt,
+	)
+	return err
+}
+
+const insertTransition = `-- name: InsertTransition :exec
+INSERT INTO card_stage_transitions (tenant_id, id, card_id, pipeline_id, stage_id, stage_name, phase, actor, entered_at)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)
 `
 
 type InsertTransitionParams struct {
@@ -418,7 +378,6 @@ type InsertTransitionParams struct {
 	Phase      *string
 	Actor      *string
 	EnteredAt  time.Time
-	Revisit    bool
 }
 
 func (q *Queries) InsertTransition(ctx context.Context, arg InsertTransitionParams) error {
@@ -432,7 +391,6 @@ func (q *Queries) InsertTransition(ctx context.Context, arg InsertTransitionPara
 		arg.Phase,
 		arg.Actor,
 		arg.EnteredAt,
-		arg.Revisit,
 	)
 	return err
 }
@@ -532,54 +490,22 @@ func (q *Queries) LockCard(ctx context.Context, tenantID uuid.UUID, iD uuid.UUID
 }
 
 const lockCardsOfContact = `-- name: LockCardsOfContact :many
-SELECT tenant_id, id, pipeline_id, stage_id, stage_entered_at, title, contact_id, owner_id, company_id, tags, notes, amount, currency, start_date, due_date, priority, source, qualification, lost_reason, interest, assigned_at, last_contact_at, temperature, expected_close_date, lost_reason_code, fields, search, created_by, updated_by, created_at, updated_at FROM cards WHERE tenant_id = $1 AND contact_id = $2 ORDER BY id FOR UPDATE
+SELECT id FROM cards WHERE tenant_id = $1 AND contact_id = $2 ORDER BY id FOR UPDATE
 `
 
-func (q *Queries) LockCardsOfContact(ctx context.Context, tenantID uuid.UUID, contactID *uuid.UUID) ([]Card, error) {
+func (q *Queries) LockCardsOfContact(ctx context.Context, tenantID uuid.UUID, contactID *uuid.UUID) ([]uuid.UUID, error) {
 	rows, err := q.db.Query(ctx, lockCardsOfContact, tenantID, contactID)
 	if err != nil {
 		return nil, err
 	}
 	defer rows.Close()
-	var items []Card
+	var items []uuid.UUID
 	for rows.Next() {
-		var i Card
-		if err := rows.Scan(
-			&i.TenantID,
-			&i.ID,
-			&i.PipelineID,
-			&i.StageID,
-			&i.StageEnteredAt,
-			&i.Title,
-			&i.ContactID,
-			&i.OwnerID,
-			&i.CompanyID,
-			&i.Tags,
-			&i.Notes,
-			&i.Amount,
-			&i.Currency,
-			&i.StartDate,
-			&i.DueDate,
-			&i.Priority,
-			&i.Source,
-			&i.Qualification,
-			&i.LostReason,
-			&i.Interest,
-			&i.AssignedAt,
-			&i.LastContactAt,
-			&i.Temperature,
-			&i.ExpectedCloseDate,
-			&i.LostReasonCode,
-			&i.Fields,
-			&i.Search,
-			&i.CreatedBy,
-			&i.UpdatedBy,
-			&i.CreatedAt,
-			&i.UpdatedAt,
-		); err != nil {
+		var id uuid.UUID
+		if err := rows.Scan(&id); err != nil {
 			return nil, err
 		}
-		items = append(items, i)
+		items = append(items, id)
 	}
 	if err := rows.Err(); err != nil {
 		return nil, err
@@ -616,6 +542,51 @@ func (q *Queries) NamesOf(ctx context.Context, tenantID uuid.UUID, contactIds []
 		return nil, err
 	}
 	return items, nil
+}
+
+const newestCardOfContact = `-- name: NewestCardOfContact :one
+SELECT tenant_id, id, pipeline_id, stage_id, stage_entered_at, title, contact_id, owner_id, company_id, tags, notes, amount, currency, start_date, due_date, priority, source, qualification, lost_reason, interest, assigned_at, last_contact_at, temperature, expected_close_date, lost_reason_code, fields, search, created_by, updated_by, created_at, updated_at FROM cards WHERE tenant_id = $1 AND contact_id = $2::uuid AND (stage_id = ANY ($3::uuid[])) IS TRUE
+ORDER BY id DESC LIMIT 1
+`
+
+// The stages are spelled so that only the contact's index can serve.
+func (q *Queries) NewestCardOfContact(ctx context.Context, tenantID uuid.UUID, contactID uuid.UUID, stageIds []uuid.UUID) (Card, error) {
+	row := q.db.QueryRow(ctx, newestCardOfContact, tenantID, contactID, stageIds)
+	var i Card
+	err := row.Scan(
+		&i.TenantID,
+		&i.ID,
+		&i.PipelineID,
+		&i.StageID,
+		&i.StageEnteredAt,
+		&i.Title,
+		&i.ContactID,
+		&i.OwnerID,
+		&i.CompanyID,
+		&i.Tags,
+		&i.Notes,
+		&i.Amount,
+		&i.Currency,
+		&i.StartDate,
+		&i.DueDate,
+		&i.Priority,
+		&i.Source,
+		&i.Qualification,
+		&i.LostReason,
+		&i.Interest,
+		&i.AssignedAt,
+		&i.LastContactAt,
+		&i.Temperature,
+		&i.ExpectedCloseDate,
+		&i.LostReasonCode,
+		&i.Fields,
+		&i.Search,
+		&i.CreatedBy,
+		&i.UpdatedBy,
+		&i.CreatedAt,
+		&i.UpdatedAt,
+	)
+	return i, err
 }
 
 const updateCard = `-- name: UpdateCard :exec

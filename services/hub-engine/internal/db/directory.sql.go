@@ -235,36 +235,35 @@ func (q *Queries) GetContact(ctx context.Context, tenantID uuid.UUID, iD uuid.UU
 	return i, err
 }
 
-const getContacts = `-- name: GetContacts :many
-SELECT tenant_id, id, name, phone, email, company_id, notes, tags, identities, phone_key, email_key, search, created_by, updated_by, created_at, updated_at FROM contacts WHERE tenant_id = $1 AND id = ANY ($2::uuid[])
+const getDuplicates = `-- name: GetDuplicates :many
+SELECT id, name, phone, email, company_id, created_at FROM contacts WHERE tenant_id = $1 AND id = ANY ($2::uuid[])
 `
 
-func (q *Queries) GetContacts(ctx context.Context, tenantID uuid.UUID, ids []uuid.UUID) ([]Contact, error) {
-	rows, err := q.db.Query(ctx, getContacts, tenantID, ids)
+type GetDuplicatesRow struct {
+	ID        uuid.UUID
+	Name      *string
+	Phone     *string
+	Email     *string
+	CompanyID *uuid.UUID
+	CreatedAt time.Time
+}
+
+func (q *Queries) GetDuplicates(ctx context.Context, tenantID uuid.UUID, ids []uuid.UUID) ([]GetDuplicatesRow, error) {
+	rows, err := q.db.Query(ctx, getDuplicates, tenantID, ids)
 	if err != nil {
 		return nil, err
 	}
 	defer rows.Close()
-	var items []Contact
+	var items []GetDuplicatesRow
 	for rows.Next() {
-		var i Contact
+		var i GetDuplicatesRow
 		if err := rows.Scan(
-			&i.TenantID,
 			&i.ID,
 			&i.Name,
 			&i.Phone,
 			&i.Email,
 			&i.CompanyID,
-			&i.Notes,
-			&i.Tags,
-			&i.Identities,
-			&i.PhoneKey,
-			&i.EmailKey,
-			&i.Search,
-			&i.CreatedBy,
-			&i.UpdatedBy,
 			&i.CreatedAt,
-			&i.UpdatedAt,
 		); err != nil {
 			return nil, err
 		}

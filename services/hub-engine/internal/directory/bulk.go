@@ -12,7 +12,6 @@ import (
 
 	"github.com/nicetry/engines/pkg/apierr"
 	"github.com/nicetry/engines/pkg/bind"
-	"github.com/nicetry/engines/services/hub-engine/internal/db"
 	"github.com/nicetry/engines/services/hub-engine/internal/form"
 	"github.com/nicetry/engines/services/hub-engine/internal/journal"
 )
@@ -232,8 +231,8 @@ func overwritten(contact, other Contact) Contact {
 
 // contradicts reports whether the two are different people on one channel, whatever phone or email they share.
 func contradicts(contact, other Contact) bool {
-	return slices.ContainsFunc(other.Identities, func(theirs db.Identity) bool {
-		return keyOf(theirs).in(contact.Identities) < 0 && slices.ContainsFunc(contact.Identities, func(own db.Identity) bool {
+	return slices.ContainsFunc(other.Identities, func(theirs Identity) bool {
+		return keyOf(theirs).in(contact.Identities) < 0 && slices.ContainsFunc(contact.Identities, func(own Identity) bool {
 			return own.Channel == theirs.Channel && own.AccountID == theirs.AccountID
 		})
 	})

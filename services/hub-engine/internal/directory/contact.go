@@ -27,22 +27,22 @@ const (
 
 // Contact is a person.
 type Contact struct {
-	TenantID   uuid.UUID     `json:"-"`
-	ID         uuid.UUID     `json:"id" format:"uuid"`
-	Name       *string       `json:"name"`
-	Phone      *string       `json:"phone"`
-	Email      *string       `json:"email"`
-	CompanyID  *uuid.UUID    `json:"company_id" format:"uuid" nullable:"true"`
-	Notes      *string       `json:"notes"`
-	Tags       []string      `json:"tags"`
-	Identities []db.Identity `json:"identities"`
-	PhoneKey   *string       `json:"-"`
-	EmailKey   *string       `json:"-"`
-	Search     string        `json:"-"`
-	CreatedBy  *string       `json:"created_by"`
-	UpdatedBy  *string       `json:"updated_by"`
-	CreatedAt  time.Time     `json:"created_at"`
-	UpdatedAt  time.Time     `json:"updated_at"`
+	TenantID   uuid.UUID  `json:"-"`
+	ID         uuid.UUID  `json:"id" format:"uuid"`
+	Name       *string    `json:"name"`
+	Phone      *string    `json:"phone"`
+	Email      *string    `json:"email"`
+	CompanyID  *uuid.UUID `json:"company_id" format:"uuid" nullable:"true"`
+	Notes      *string    `json:"notes"`
+	Tags       []string   `json:"tags"`
+	Identities []Identity `json:"identities"`
+	PhoneKey   *string    `json:"-"`
+	EmailKey   *string    `json:"-"`
+	Search     string     `json:"-"`
+	CreatedBy  *string    `json:"created_by"`
+	UpdatedBy  *string    `json:"updated_by"`
+	CreatedAt  time.Time  `json:"created_at"`
+	UpdatedAt  time.Time  `json:"updated_at"`
 }
 
 // Version implements journal.Row.
@@ -128,7 +128,7 @@ func (s *Service) Contacts(ctx context.Context, in *ContactQuery) (page.Page[Con
 	if keys := phoneKeys(in.Phone); len(keys) > 0 {
 		query = query.Where("phone_key = ANY (?)", keys)
 	} else if in.Phone != "" {
-		query = query.Where("phone = ?", strings.TrimSpace(in.Phone)).Search(in.Phone) // The search lends its index.
+		query = query.Sift("phone = ?", strings.TrimSpace(in.Phone)).Search(in.Phone) // The search lends its index.
 	}
 	return newestContacts.Page(ctx, query, *in.Paging(), in.ContactFilter)
 }
@@ -151,7 +151,7 @@ func (s *Service) CreateContact(ctx context.Context, in ContactFields) (Contact,
 }
 
 func newContact(w *journal.Tx) Contact {
-	return Contact{TenantID: w.TenantID, ID: w.NewID(), Identities: []db.Identity{}, CreatedBy: w.Actor, CreatedAt: w.Now}
+	return Contact{TenantID: w.TenantID, ID: w.NewID(), Identities: []Identity{}, CreatedBy: w.Actor, CreatedAt: w.Now}
 }
 
 // UpdateContact changes a contact.

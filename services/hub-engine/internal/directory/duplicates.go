@@ -2,6 +2,7 @@ package directory
 
 import (
 	"context"
+	"time"
 
 	"github.com/google/uuid"
 
@@ -12,12 +13,22 @@ import (
 
 // DuplicateGroup is contacts that may be one person.
 type DuplicateGroup struct {
-	MatchOn  string    `json:"match_on" enum:"phone,email"`
-	Value    string    `json:"value"`
-	Count    int64     `json:"count"`
-	Contacts []Contact `json:"contacts" doc:"The oldest 20."`
+	MatchOn  string      `json:"match_on" enum:"phone,email"`
+	Value    string      `json:"value"`
+	Count    int64       `json:"count"`
+	Contacts []Duplicate `json:"contacts" doc:"The oldest 20."`
 
 	ids []uuid.UUID
+}
+
+// Duplicate is enough of a contact to tell which one to keep. Whole, a page of them could take a gigabyte.
+type Duplicate struct {
+	ID        uuid.UUID  `json:"id" format:"uuid"`
+	Name      *string    `json:"name"`
+	Phone     *string    `json:"phone"`
+	Email     *string    `json:"email"`
+	CompanyID *uuid.UUID `json:"company_id" format:"uuid" nullable:"true"`
+	CreatedAt time.Time  `json:"created_at"`
 }
 
 type groupKey struct{ MatchOn, Value string }
@@ -36,7 +47,11 @@ func (s *Service) Duplicates(ctx context.Context, in *listing.Request) (page.Pag
 			for _, group := range groups {
 				ids = append(ids, group.ids...)
 			}
-			contacts, err := s.contactsByID(ctx, tenantID, ids)
+			rows, err := s.queries.GetDuplicates(ctx, tenantID, ids)
+			contacts := make(map[uuid.UUID]Duplicate, len(rows))
+			for _, row := range rows {
+				contacts[row.ID] = Duplicate(row)
+			}
 			for i, group := range groups {
 				for _, id := range group.ids {
 					groups[i].Contacts = append(groups[i].Contacts, contacts[id])

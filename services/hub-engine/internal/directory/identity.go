@@ -19,6 +19,9 @@ import (
 	"github.com/nicetry/engines/services/hub-engine/internal/listing"
 )
 
+// Identity is who a contact is on a channel.
+type Identity = db.Identity
+
 // IdentityKey is what makes an identity unique in a tenant.
 type IdentityKey struct {
 	Channel    string `json:"channel" query:"channel" required:"true" maxLength:"64" pattern:"\\S" patternDescription:"more than blanks" doc:"Such as whatsapp."`
@@ -31,12 +34,12 @@ func (k IdentityKey) tidy() IdentityKey {
 	return k
 }
 
-func keyOf(identity db.Identity) IdentityKey {
+func keyOf(identity Identity) IdentityKey {
 	return IdentityKey{Channel: identity.Channel, AccountID: identity.AccountID, ExternalID: identity.ExternalID}
 }
 
-func (k IdentityKey) in(identities []db.Identity) int {
-	return slices.IndexFunc(identities, func(identity db.Identity) bool { return keyOf(identity) == k })
+func (k IdentityKey) in(identities []Identity) int {
+	return slices.IndexFunc(identities, func(identity Identity) bool { return keyOf(identity) == k })
 }
 
 func (k IdentityKey) taken(owner uuid.UUID) error {
@@ -69,14 +72,14 @@ type NewIdentity struct {
 }
 
 // replaceIdentities is the list that was sent, in which an identity that the contact already had keeps its id.
-func replaceIdentities(w *journal.Tx, had []db.Identity, sent []NewIdentity) []db.Identity {
-	identities := []db.Identity{}
+func replaceIdentities(w *journal.Tx, had []Identity, sent []NewIdentity) []Identity {
+	identities := []Identity{}
 	for _, in := range sent {
 		key := in.tidy()
 		if key.in(identities) >= 0 {
 			continue
 		}
-		identity := db.Identity{Channel: key.Channel, AccountID: key.AccountID, ExternalID: key.ExternalID}
+		identity := Identity{Channel: key.Channel, AccountID: key.AccountID, ExternalID: key.ExternalID}
 		if at := key.in(had); at >= 0 {
 			identity = had[at]
 		} else {
@@ -105,23 +108,23 @@ func (s *Service) findByIdentity(ctx context.Context, key IdentityKey) (_ Contac
 }
 
 // Identities lists a contact's identities, newest first.
-func (s *Service) Identities(ctx context.Context, in *listing.Children) (page.Page[db.Identity], error) {
+func (s *Service) Identities(ctx context.Context, in *listing.Children) (page.Page[Identity], error) {
 	contact, err := s.Contact(ctx, in.ID)
 	if err != nil {
-		return page.Page[db.Identity]{}, err
+		return page.Page[Identity]{}, err
 	}
-	newestFirst := func(identity db.Identity) string {
+	newestFirst := func(identity Identity) string {
 		for i := range identity.ID {
 			identity.ID[i] ^= 0xff
 		}
 		return identity.ID.String()
 	}
-	slices.SortFunc(contact.Identities, func(a, b db.Identity) int { return strings.Compare(newestFirst(a), newestFirst(b)) })
+	slices.SortFunc(contact.Identities, func(a, b Identity) int { return strings.Compare(newestFirst(a), newestFirst(b)) })
 	return listing.InMemory(contact.Identities, *in.Paging(), in.ID, newestFirst)
 }
 
 // AddIdentity gives a contact one more identity.
-func (s *Service) AddIdentity(ctx context.Context, contactID uuid.UUID, in NewIdentity) (added db.Identity, err error) {
+func (s *Service) AddIdentity(ctx context.Context, contactID uuid.UUID, in NewIdentity) (added Identity, err error) {
 	_, err = s.editContact(ctx, journal.Target{ID: contactID}, func(w *journal.Tx, contact Contact) (Contact, error) {
 		if key := in.tidy(); key.in(contact.Identities) >= 0 {
 			return contact, key.taken(contact.ID)
@@ -149,8 +152,8 @@ type IdentityPatch struct {
 }
 
 // UpdateIdentity changes an identity.
-func (s *Service) UpdateIdentity(ctx context.Context, target IdentityTarget, in IdentityPatch) (identity db.Identity, err error) {
-	err = s.editIdentities(ctx, target, func(w *journal.Tx, identities []db.Identity, at int) ([]db.Identity, error) {
+func (s *Service) UpdateIdentity(ctx context.Context, target IdentityTarget, in IdentityPatch) (identity Identity, err error) {
+	err = s.editIdentities(ctx, target, func(w *journal.Tx, identities []Identity, at int) ([]Identity, error) {
 		var f form.Form
 		identity = identities[at]
 		form.Need(&f, "channel", &identity.Channel, form.Map(form.Line(in.Channel), strings.ToLower))
@@ -175,16 +178,16 @@ func (s *Service) UpdateIdentity(ctx context.Context, target IdentityTarget, in 
 
 // DeleteIdentity takes an identity from its contact.
 func (s *Service) DeleteIdentity(ctx context.Context, target IdentityTarget) error {
-	return s.editIdentities(ctx, target, func(_ *journal.Tx, identities []db.Identity, at int) ([]db.Identity, error) {
+	return s.editIdentities(ctx, target, func(_ *journal.Tx, identities []Identity, at int) ([]Identity, error) {
 		return slices.Delete(identities, at, at+1), nil
 	})
 }
 
 func (s *Service) editIdentities(
-	ctx context.Context, target IdentityTarget, edit func(w *journal.Tx, identities []db.Identity, at int) ([]db.Identity, error),
+	ctx context.Context, target IdentityTarget, edit func(w *journal.Tx, identities []Identity, at int) ([]Identity, error),
 ) error {
 	_, err := s.editContact(ctx, target.Target, func(w *journal.Tx, contact Contact) (_ Contact, err error) {
-		at := slices.IndexFunc(contact.Identities, func(identity db.Identity) bool { return identity.ID == target.IdentityID })
+		at := slices.IndexFunc(contact.Identities, func(identity Identity) bool { return identity.ID == target.IdentityID })
 		if at < 0 {
 			return contact, apierr.NotFound("identity", target.IdentityID)
 		}

@@ -7,8 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/google/uuid"
-
 	"github.com/nicetry/engines/pkg/apierr"
 	"github.com/nicetry/engines/services/hub-engine/internal/db"
 	"github.com/nicetry/engines/services/hub-engine/internal/form"
@@ -123,7 +121,7 @@ func (s *Service) FindOrCreateContact(ctx context.Context, in ContactSought) (co
 // united is a contact with its blanks filled from another, and with the tags and identities of both.
 func united(contact, other Contact) Contact {
 	fill := func(own, others *string) *string {
-		if own != nil && *own != "" {
+		if own != nil && strings.TrimSpace(*own) != "" {
 			return own
 		}
 		return cmp.Or(others, own)
@@ -157,13 +155,4 @@ func (s *Service) Absorb(ctx context.Context, w *journal.Tx, contact, source Con
 		merged.Notes = new(*merged.Notes + "\n\n" + *source.Notes)
 	}
 	return s.saveContact(ctx, w, &contact, merged)
-}
-
-func (s *Service) contactsByID(ctx context.Context, tenantID uuid.UUID, ids []uuid.UUID) (map[uuid.UUID]Contact, error) {
-	rows, err := s.queries.GetContacts(ctx, tenantID, ids)
-	contacts := make(map[uuid.UUID]Contact, len(rows))
-	for _, row := range rows {
-		contacts[row.ID] = Contact(row)
-	}
-	return contacts, err
 }

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/danielgtaylor/huma/v2"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/nicetry/engines/pkg/apierr"
 	"github.com/nicetry/engines/pkg/wire"
@@ -90,12 +89,12 @@ func Distinct(lists ...[]string) []string {
 }
 
 // Ignored is a read-only field, which a client may send back with whatever it read.
-type Ignored struct{ Sent bool }
+type Ignored struct{ sent string }
 
-// UnmarshalJSONFrom skips the value.
-func (i *Ignored) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
-	i.Sent = true
-	return decoder.SkipValue()
+// UnmarshalJSON takes any value.
+func (i *Ignored) UnmarshalJSON(text []byte) error {
+	i.sent = string(text)
+	return nil
 }
 
 // Schema allows anything.
@@ -108,6 +107,12 @@ type ReadOnly struct {
 	UpdatedAt Ignored `json:"updated_at,omitzero" readOnly:"true"`
 	CreatedBy Ignored `json:"created_by,omitzero" readOnly:"true"`
 	UpdatedBy Ignored `json:"updated_by,omitzero" readOnly:"true"`
+}
+
+// Outdated reports whether the fields come from a read of the row before its last change.
+func (r ReadOnly) Outdated(updatedAt time.Time) bool {
+	var read time.Time
+	return read.UnmarshalJSON([]byte(r.UpdatedAt.sent)) == nil && read.Before(updatedAt)
 }
 
 // Requiring marks fields of a schema as required. It lets a create share its fields with the patch.

@@ -55,7 +55,7 @@ func EventTypes() (types []string) {
 }
 
 // flush writes each entry to the history and queues its event, under one id, for the webhooks and for the bus.
-func (j *Journal) flush(ctx context.Context, w *Tx) error {
+func (w *Tx) flush(ctx context.Context) error {
 	var envelopes []event.Envelope
 	err := w.err
 	for _, e := range w.entries {
@@ -67,20 +67,21 @@ func (j *Journal) flush(ctx context.Context, w *Tx) error {
 			continue
 		}
 		eventID := ulid.MustNewDefault(e.at).String()
-		err = errors.Join(err, j.queueDeliveries(ctx, w, e, eventID))
+		err = errors.Join(err, w.queueDeliveries(ctx, e, eventID))
 		if w.busLinked {
 			envelopes = append(envelopes, e.envelope(eventID))
 		}
 	}
+	w.entries = nil
 	if err = errors.Join(err, w.inserts.Flush(ctx)); err != nil || len(envelopes) == 0 {
 		return err
 	}
-	return j.outbox.Enqueue(ctx, w.TenantID, envelopes...)
+	return w.journal.outbox.Enqueue(ctx, w.TenantID, envelopes...)
 }
 
 func (e entry) eventType() string { return string(e.entity) + "." + e.Verb }
 
-func (j *Journal) queueDeliveries(ctx context.Context, w *Tx, e entry, eventID string) error {
+func (w *Tx) queueDeliveries(ctx context.Context, e entry, eventID string) error {
 	for _, hook := range w.webhooks {
 		if len(hook.Types) > 0 && !event.MatchesAny(hook.Types, e.eventType()) {
 			continue
@@ -91,7 +92,10 @@ func (j *Journal) queueDeliveries(ctx context.Context, w *Tx, e entry, eventID s
 		}); err != nil {
 			return err
 		}
-		pg.AfterCommit(ctx, func() { j.OnDelivery(w.TenantID, hook.ID) })
+		if !slices.Contains(w.woken, hook.ID) {
+			w.woken = append(w.woken, hook.ID)
+			pg.AfterCommit(ctx, func() { w.journal.OnDelivery(w.TenantID, hook.ID) })
+		}
 	}
 	return nil
 }

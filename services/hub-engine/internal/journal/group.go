@@ -39,14 +39,7 @@ func Grouped[In, Out any](j *Journal, work GroupWork[In, Out]) func(context.Cont
 	}
 	merger := &worker.Merger[uuid.UUID, In, Out]{
 		Lanes: groupLanes, Most: groupSize, Run: func(ctx context.Context, calls []*call) { commit(ctx, calls...) },
+		Alone: pg.InTx, // It has to commit with its idempotency record.
 	}
-
-	return func(ctx context.Context, body In) (Out, error) {
-		if !pg.InTx(ctx) {
-			return merger.Do(ctx, auth.From(ctx).TenantID, body)
-		}
-		alone := &call{Ctx: ctx, In: body} // It has to commit with its idempotency record.
-		commit(ctx, alone)
-		return alone.Out, alone.Err
-	}
+	return func(ctx context.Context, body In) (Out, error) { return merger.Do(ctx, auth.From(ctx).TenantID, body) }
 }

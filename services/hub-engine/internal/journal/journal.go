@@ -1,6 +1,7 @@
 // Package journal is the one way to write. It runs a change in a transaction with its history entries, its webhook
 // deliveries and its bus events, so that all of them commit or none does. It also guards what replicas cache of a
-// tenant's configuration: no write commits on a configuration that has been replaced.
+// tenant's configuration: no write commits on a configuration that has been replaced. It reads the history
+// back, and judges If-Match by the same versions of a row.
 package journal
 
 import (
@@ -111,11 +112,11 @@ func (j *Journal) Reconfigure(ctx context.Context, work func(ctx context.Context
 
 func record[T any](ctx context.Context, j *Journal, settings *Settings, work func(context.Context, *Tx) (T, error)) (T, error) {
 	inserts := &pg.Inserts{DB: j.DB}
-	w := &Tx{Settings: settings, TenantID: auth.From(ctx).TenantID, Now: j.Now(), Inserts: db.New(inserts), inserts: inserts}
+	w := &Tx{journal: j, Settings: settings, TenantID: auth.From(ctx).TenantID, Now: j.Now(), Inserts: db.New(inserts), inserts: inserts}
 	w.OnBehalfOf(ctx)
 	result, err := work(ctx, w)
 	if err != nil {
 		return result, err
 	}
-	return result, j.flush(ctx, w)
+	return result, w.flush(ctx)
 }

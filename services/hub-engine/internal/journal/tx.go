@@ -24,7 +24,9 @@ type Tx struct {
 	// Inserts takes the plain INSERTs that nothing else in the write depends on. They are sent together at its end.
 	Inserts *db.Queries
 
+	journal *Journal
 	inserts *pg.Inserts
+	woken   []uuid.UUID // The subscriptions that have a new delivery.
 	caller  *auth.Caller
 	serial  int
 	entries []entry
@@ -94,6 +96,29 @@ func (w *Tx) Did(deed Deed, entity Entity, before, after Row) bool {
 func (w *Tx) Deleted(entity Entity, row Row) {
 	w.After(row)
 	w.record(entry{entity: entity, Deed: Deed{Action: "delete", Verb: "deleted"}}, row, nil)
+}
+
+// chunk is how many rows of a cascade are in memory at once.
+const chunk = 100
+
+// Each calls do with each of the rows that have these ids, however many and large they are. The write must have
+// locked them.
+func Each[R any](
+	ctx context.Context, w *Tx, ids []uuid.UUID, read func(ctx context.Context, ids []uuid.UUID, tenantID uuid.UUID) ([]R, error), do func(R) error,
+) error {
+	for some := range slices.Chunk(ids, chunk) {
+		rows, err := read(ctx, some, w.TenantID)
+		for i := 0; i < len(rows) && err == nil; i++ {
+			err = do(rows[i])
+		}
+		if err == nil {
+			err = w.flush(ctx) // The next read sends it.
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 type entry struct {

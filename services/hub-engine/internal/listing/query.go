@@ -6,7 +6,6 @@ import (
 	"context"
 	"reflect"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/google/uuid"
@@ -14,7 +13,6 @@ import (
 	"github.com/nicetry/engines/pkg/auth"
 	"github.com/nicetry/engines/pkg/pg"
 	"github.com/nicetry/engines/pkg/wire"
-	"github.com/nicetry/engines/services/hub-engine/internal/form"
 	"github.com/nicetry/engines/services/hub-engine/internal/rowid"
 )
 
@@ -25,8 +23,9 @@ const pageBytes = 8 << 20
 type Query struct {
 	db    *pg.DB
 	table string
-	where string
-	args  []any
+	where clause
+	// sieve is the conditions whose indexes give no order. See Order.sift.
+	sieve clause
 	// delicate is set once the best plan depends on the arguments.
 	delicate bool
 	// budget is the bytes of a page, past which it ends early.
@@ -34,9 +33,19 @@ type Query struct {
 	expected int // Rows to make room for.
 }
 
+// clause is SQL in which each ? stands for the next of the args.
+type clause struct {
+	sql  string
+	args []any
+}
+
+func (c clause) then(sql string, args ...any) clause {
+	return clause{c.sql + sql, slices.Concat(c.args, args)}
+}
+
 // From is the caller's tenant's rows in the table.
 func From(ctx context.Context, db *pg.DB, table string) Query {
-	return Query{db: db, table: table, where: "tenant_id = ?", args: []any{auth.From(ctx).TenantID}, budget: pageBytes}
+	return Query{db: db, table: table, where: clause{"tenant_id = ?", []any{auth.From(ctx).TenantID}}, budget: pageBytes}
 }
 
 // OneOf is for a page that is one of several in an answer, and shares their bytes.
@@ -53,8 +62,19 @@ func (q Query) Where(condition string, values ...any) Query {
 }
 
 func (q Query) and(condition string, values ...any) Query {
-	q.where, q.args = q.where+" AND "+condition, slices.Concat(q.args, values)
+	q.where = q.where.then(" AND "+condition, values...)
 	return q
+}
+
+// Sift is Where for a condition that a GIN or GiST index serves.
+func (q Query) Sift(condition string, values ...any) Query {
+	q.sieve, q.delicate = q.sieve.then(" AND "+condition, values...), true
+	return q
+}
+
+// rows is the query's FROM and WHERE.
+func (q Query) rows() clause {
+	return clause{"FROM " + q.table + " WHERE " + q.where.sql, q.where.args}.then(q.sieve.sql, q.sieve.args...)
 }
 
 // Equal compares a column with a filter's value, unless that is empty or a nil pointer.
@@ -79,56 +99,8 @@ func (q Query) Among(column string, ids []uuid.UUID) Query {
 
 // Within keeps the rows whose column is the id of one of another query's rows.
 func (q Query) Within(column string, other Query) Query {
-	return q.Where(column+" IN (SELECT id FROM "+other.table+" WHERE "+other.where+")", other.args...)
-}
-
-// Tagged keeps the rows that have all the tags.
-func (q Query) Tagged(tags []string) Query {
-	if tags = form.Distinct(tags); len(tags) == 0 {
-		return q
-	}
-	return q.Where("tags <> '{}' AND tags @> ?", tags)
-}
-
-var likeSpecials = strings.NewReplacer(`\`, `\\`, `%`, `\%`, `_`, `\_`)
-
-// Search keeps the rows whose search column contains every word of any one of the texts that are not blank.
-func (q Query) Search(texts ...string) Query {
-	var alternatives []string
-	var patterns []any
-	for _, text := range texts {
-		words := strings.Fields(text)
-		for i := range words {
-			words[i] = form.Fold(words[i])
-		}
-		slices.SortStableFunc(words, func(a, b string) int { return len(b) - len(a) })
-		var conditions []string
-		for i, word := range words {
-			switch {
-			case len(word) > 2:
-				conditions, patterns = append(conditions, "search LIKE ?"), append(patterns, "%"+likeSpecials.Replace(word)+"%")
-			case i == 0 && len(word) == 2 && strings.Trim(word, form.Alphanumerics) == "":
-				conditions, patterns = append(conditions, "search LIKE ANY (?)"), append(patterns, withEachThird(word))
-			case word != "": // It has no trigram, so LIKE would only tempt the planner to read the whole index.
-				conditions, patterns = append(conditions, "strpos(search, ?) > 0"), append(patterns, word)
-			}
-		}
-		if len(conditions) > 0 {
-			alternatives = append(alternatives, strings.Join(conditions, " AND "))
-		}
-	}
-	if len(alternatives) == 0 {
-		return q
-	}
-	return q.Where("("+strings.Join(alternatives, " OR ")+")", patterns...)
-}
-
-// withEachThird lets an index of trigrams find two characters, by trying all that can follow them.
-func withEachThird(pair string) (patterns []string) {
-	for _, third := range " " + form.Alphanumerics {
-		patterns = append(patterns, "%"+pair+string(third)+"%")
-	}
-	return patterns
+	rows := other.rows()
+	return q.Where(column+" IN (SELECT id "+rows.sql+")", rows.args...)
 }
 
 // Window is the half-open interval [since, until).

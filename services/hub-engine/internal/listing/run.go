@@ -18,20 +18,21 @@ const Rows = "FROM {rows}"
 // Select runs a statement over the query's rows, and reads its columns into T's fields by position. Each ? of the
 // statement, which must come before Rows, stands for the next of the values.
 func Select[T any](ctx context.Context, q Query, statement string, values ...any) ([]T, error) {
-	rows, _, err := selectWithin[T](ctx, q, 0, statement, values...)
-	return rows, err
+	rows := q.rows()
+	q.budget = 0
+	found, _, err := read[T](ctx, q, clause{strings.Replace(statement, Rows, rows.sql, 1), slices.Concat(values, rows.args)})
+	return found, err
 }
 
-// selectWithin leaves out the rows that follow the one that spends the budget, and says whether there were any.
-func selectWithin[T any](ctx context.Context, q Query, budget int, statement string, values ...any) (_ []T, cut bool, _ error) {
-	statement = strings.Replace(statement, Rows, "FROM "+q.table+" WHERE "+q.where, 1)
-	args := pgx.NamedArgs{}
-	for i, value := range slices.Concat(values, q.args) {
+// read leaves out the rows that follow the one that spends the query's budget, and says whether there were any.
+func read[T any](ctx context.Context, q Query, whole clause) (_ []T, cut bool, _ error) {
+	statement, args := whole.sql, pgx.NamedArgs{}
+	for i, value := range whole.args {
 		name := "p" + strconv.Itoa(i)
 		args[name], statement = value, strings.Replace(statement, "?", "@"+name, 1)
 	}
 	// Inside a transaction it is Snapshot that has a delicate query planned afresh.
-	return pg.Read[T](ctx, q.db, pg.List{SQL: statement, Args: args, Prepared: !q.delicate, Budget: budget, Expected: q.expected})
+	return pg.Read[T](ctx, q.db, pg.List{SQL: statement, Args: args, Prepared: !q.delicate, Budget: q.budget, Expected: q.expected})
 }
 
 var wordBoundary = regexp.MustCompile(`([a-z])([A-Z])`)
@@ -46,7 +47,7 @@ func columnsOf[T any]() string {
 }
 
 // Snapshot runs several reads that all see the database at one instant.
-func Snapshot[T any](ctx context.Context, db *pg.DB, read func(ctx context.Context) (T, error)) (T, error) {
+func Snapshot[T any](ctx context.Context, db *pg.DB, reads func(ctx context.Context) (T, error)) (T, error) {
 	return pg.Transact(ctx, db, func(ctx context.Context) (none T, err error) {
 		for _, setting := range []string{
 			"SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY", "SET LOCAL plan_cache_mode = force_custom_plan",
@@ -55,6 +56,6 @@ func Snapshot[T any](ctx context.Context, db *pg.DB, read func(ctx context.Conte
 				return none, err
 			}
 		}
-		return read(ctx)
+		return reads(ctx)
 	})
 }

@@ -62,7 +62,7 @@ func (s *Service) bearerOf(ctx context.Context, claims busclient.Claims) (auth.P
 // Whoami is whose a key is.
 type Whoami struct {
 	Tenant   string  `json:"tenant"`
-	Engine   *string `json:"engine" doc:"Null for the tenant's own key."`
+	Engine   *string `json:"engine" doc:"Always null: only the tenant's own key can call this route."`
 	Name     string  `json:"name"`
 	Timezone string  `json:"timezone"`
 }

@@ -2,7 +2,6 @@ package webhook
 
 import (
 	"context"
-	"math"
 	"time"
 
 	"github.com/google/uuid"
@@ -10,13 +9,14 @@ import (
 	"github.com/nicetry/engines/pkg/page"
 	"github.com/nicetry/engines/pkg/pg"
 	"github.com/nicetry/engines/services/hub-engine/internal/listing"
+
+	"github.com/nicetry/engines/pkg/engine"
 )
 
 const (
 	// logLifetime is how long a finished delivery stays visible, and a discarded one redeliverable.
-	logLifetime   = 30 * 24 * time.Hour
-	sweepBatch    = 1000
-	scrapeTimeout = 5 * time.Second
+	logLifetime = 30 * 24 * time.Hour
+	sweepBatch  = 1000
 )
 
 // Delivery is one event on its way to one subscription.
@@ -77,13 +77,10 @@ func (s *Service) sweep(ctx context.Context) error {
 	}
 }
 
-// backlog is NaN while the database does not answer.
-func (s *Service) backlog() float64 {
-	ctx, cancel := context.WithTimeout(context.Background(), scrapeTimeout)
-	defer cancel()
+func (s *Service) measure(ctx context.Context, gauge engine.Gauge) error {
 	count, err := s.queries.CountUnfinishedDeliveries(ctx)
-	if err != nil {
-		return math.NaN()
+	if err == nil {
+		gauge("webhook_pending_deliveries", "Webhook deliveries that are neither delivered nor discarded.", float64(count), nil)
 	}
-	return float64(count)
+	return err
 }

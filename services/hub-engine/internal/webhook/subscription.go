@@ -117,9 +117,6 @@ func (s *Service) find(ctx context.Context, target journal.Target) (Subscription
 
 // Create adds a subscription. It gets the events of every write that follows.
 func (s *Service) Create(ctx context.Context, in NewSubscription) (KeyedSubscription, error) {
-	if err := s.checkURL(ctx, in.URL); err != nil {
-		return KeyedSubscription{}, err
-	}
 	return journal.Configure(ctx, s.journal, func(ctx context.Context, w *journal.Tx) (created KeyedSubscription, err error) {
 		if w.Webhooks() >= maxSubscriptions {
 			return created, apierr.Conflict("a tenant can have at most %d subscriptions", maxSubscriptions)
@@ -139,9 +136,6 @@ func (s *Service) Create(ctx context.Context, in NewSubscription) (KeyedSubscrip
 
 // Update changes a subscription. Deliveries that are waiting go to the new URL.
 func (s *Service) Update(ctx context.Context, target journal.Target, in SubscriptionPatch) (Subscription, error) {
-	if err := s.checkURL(ctx, in.URL); err != nil {
-		return Subscription{}, err
-	}
 	return s.edit(ctx, target, func(w *journal.Tx, subscription *Subscription) error { return s.apply(w, subscription, in) })
 }
 
@@ -167,8 +161,8 @@ func (s *Service) Delete(ctx context.Context, target journal.Target) error {
 	})
 }
 
-// checkURL may wait for DNS, so it comes before the tenant's lock.
-func (s *Service) checkURL(ctx context.Context, sent wire.Opt[string]) error {
+// CheckURL must pass before a Create or an Update. It may wait for DNS, so it is for use outside any transaction.
+func (s *Service) CheckURL(ctx context.Context, sent wire.Opt[string]) error {
 	if text := form.Line(sent).Ptr(); text != nil {
 		if err := s.guard.CheckURL(ctx, *text); errors.Is(err, ErrLookupFailed) {
 			return apierr.New(http.StatusServiceUnavailable, apierr.CodeUnavailable, "url %s; try again", err)
@@ -195,7 +189,7 @@ func (s *Service) edit(ctx context.Context, target journal.Target, change func(*
 }
 
 func (s *Service) save(ctx context.Context, w *journal.Tx, before *Subscription, after Subscription) (Subscription, error) {
-	after.UpdatedAt = w.Now
+	after.UpdatedAt = w.After(after)
 	if !journal.Saved(w, journal.Subscription, before.forHistory(), *after.forHistory()) {
 		return *before, nil
 	}

@@ -95,3 +95,5 @@ CREATE TABLE audit_log (
 );
 
 CREATE INDEX audit_log_by_tenant ON audit_log (tenant, id);
+CREATE INDEX audit_log_by_action ON audit_log (action, id);
+CREATE INDEX audit_log_by_actor ON audit_log (actor, id);

@@ -25,8 +25,9 @@ ALTER TABLE events ALTER envelope SET STORAGE EXTERNAL;
 
 CREATE UNIQUE INDEX events_by_id ON events (tenant_id, id) WHERE id IS NOT NULL;
 -- A query that orders by position + 0 can only use these. By position it could also filter the primary key, which the
--- planner prefers whenever it takes a rare subject or type for a common one.
-CREATE INDEX events_by_subject ON events (tenant_id, subject, (position + 0)) WHERE subject IS NOT NULL;
+-- planner prefers whenever it takes a rare subject or type for a common one. Likewise, one that names type || '' can
+-- only use the first.
+CREATE INDEX events_by_subject ON events (tenant_id, subject, (type || ''), (position + 0)) WHERE subject IS NOT NULL;
 CREATE INDEX events_by_type ON events (tenant_id, type, (position + 0)) WHERE type IS NOT NULL;
 
 -- The times found in each run of a tenant's events. A search by time reads only the runs that can match, and in
@@ -38,6 +39,9 @@ CREATE TABLE event_spans (
     times          tstzmultirange NOT NULL,
     PRIMARY KEY (tenant_id, after_position)
 );
+
+-- Most spans are ruled out in this index, without reading their rows.
+CREATE INDEX event_spans_by_bounds ON event_spans (tenant_id, (after_position + 0), last_position, lower(times), upper(times));
 
 -- Which replica sends a subscription's deliveries. Whoever changes a row that is already in the subscription's
 -- queue, or its lanes, locks this row first.
@@ -148,6 +152,9 @@ CREATE TABLE deleted_subscriptions (
     subscription_id bigint NOT NULL,
     PRIMARY KEY (tenant_id, subscription_id)
 );
+
+-- The same for tenants and their events.
+CREATE TABLE deleted_tenants (tenant_id uuid PRIMARY KEY);
 
 -- Triggers keep the counts, so no statement that moves deliveries can forget to. Their argument is the sign.
 CREATE FUNCTION tally_queue() RETURNS trigger LANGUAGE plpgsql AS $$

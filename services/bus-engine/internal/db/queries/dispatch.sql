@@ -2,16 +2,18 @@
 -- they leave the planner no choice: each row is found by a LATERAL probe of one index, and changed through its ctid.
 
 -- name: ClaimLeases :many
--- Takes the free leases of active subscriptions that have work, in a range of tenants.
+-- Takes the free leases of active subscriptions that have work, in the given tenants or, for null, in all.
 WITH free AS (
-    SELECT l.ctid::tid AS address FROM leases l
-    WHERE l.tenant_id BETWEEN @first_tenant AND @last_tenant AND l.expires_at <= now()
-      AND ((SELECT q.position FROM queue q
-            WHERE q.tenant_id = l.tenant_id AND q.subscription_id = l.subscription_id AND q.position > l.cursor
-            ORDER BY q.position LIMIT 1) IS NOT NULL
-        OR (SELECT min(n.due_at) FROM lanes n WHERE n.tenant_id = l.tenant_id AND n.subscription_id = l.subscription_id) <= @now::timestamptz)
-      AND (SELECT s.active FROM subscriptions s WHERE s.tenant_id = l.tenant_id AND s.id = l.subscription_id)
-    FOR NO KEY UPDATE SKIP LOCKED
+    SELECT claimable.address FROM unnest(coalesce(sqlc.narg(tenant_ids)::uuid[], ARRAY(SELECT id FROM tenants))) AS tenant, LATERAL (
+        SELECT l.ctid::tid AS address FROM leases l
+        WHERE l.tenant_id = tenant AND l.expires_at <= now()
+          AND ((SELECT q.position FROM queue q
+                WHERE q.tenant_id = l.tenant_id AND q.subscription_id = l.subscription_id AND q.position > l.cursor
+                ORDER BY q.position LIMIT 1) IS NOT NULL
+            OR (SELECT min(n.due_at) FROM lanes n WHERE n.tenant_id = l.tenant_id AND n.subscription_id = l.subscription_id) <= @now::timestamptz)
+          AND (SELECT s.active FROM subscriptions s WHERE s.tenant_id = l.tenant_id AND s.id = l.subscription_id)
+        FOR NO KEY UPDATE SKIP LOCKED
+    ) claimable
 )
 UPDATE leases SET epoch = epoch + 1, expires_at = now() + make_interval(secs => @seconds::float8), sending = '{}'
 WHERE ctid = ANY (ARRAY(SELECT address FROM free))

@@ -27,6 +27,9 @@ FROM tenant;
 -- name: FindEvent :one
 SELECT position FROM events WHERE tenant_id = @tenant_id AND id = @id;
 
+-- name: GetEvent :one
+SELECT position, envelope FROM events WHERE tenant_id = @tenant_id AND id = @id;
+
 -- name: FindEventIDs :many
 SELECT e.id FROM (SELECT unnest(@ids::uuid[]) AS id) wanted,
 LATERAL (SELECT events.id FROM events WHERE tenant_id = @tenant_id AND events.id = wanted.id LIMIT 1) e;
@@ -45,6 +48,15 @@ WITH RECURSIVE hop AS (
     SELECT min(e.type) AS type FROM events e WHERE e.tenant_id = @tenant_id
     UNION ALL
     SELECT (SELECT min(e.type) FROM events e WHERE e.tenant_id = @tenant_id AND e.type > hop.type) FROM hop WHERE hop.type IS NOT NULL
+)
+SELECT type::text FROM hop WHERE type IS NOT NULL;
+
+-- name: ListTypesOfSubject :many
+WITH RECURSIVE hop AS (
+    SELECT min(e.type || '') AS type FROM events e WHERE e.tenant_id = @tenant_id AND e.subject = @subject
+    UNION ALL
+    SELECT (SELECT min(e.type || '') FROM events e WHERE e.tenant_id = @tenant_id AND e.subject = @subject AND e.type || '' > hop.type)
+    FROM hop WHERE hop.type IS NOT NULL
 )
 SELECT type::text FROM hop WHERE type IS NOT NULL;
 
@@ -69,18 +81,3 @@ SELECT @tenant_id, (SELECT last_position FROM previous), max(position),
 FROM run HAVING count(*) = @size::bigint
 ON CONFLICT DO NOTHING
 RETURNING last_position;
-
--- name: FindStretches :many
--- The stretches of positions that may hold a time in [since, until): the spans that overlap it, joined where they
--- touch, and all that follows the last span.
-SELECT lower(stretch)::bigint AS after_position, upper(stretch)::bigint AS last_position
-FROM (
-    SELECT unnest(range_agg(span)) AS stretch FROM (
-        SELECT int8range(s.after_position, s.last_position) AS span FROM event_spans s
-        WHERE s.tenant_id = @tenant_id AND s.times && tstzrange(@since::timestamptz, @until::timestamptz)
-        UNION ALL
-        SELECT int8range(coalesce((
-            SELECT s.last_position FROM event_spans s WHERE s.tenant_id = @tenant_id ORDER BY s.after_position DESC LIMIT 1
-        ), 0), 9223372036854775807)
-    ) spans
-) stretches;

@@ -20,6 +20,9 @@ SELECT * FROM engines WHERE name = @name;
 -- Until the commit nobody can delete the engine or take a scope from it.
 SELECT * FROM engines WHERE name = @name FOR SHARE;
 
+-- name: HoldEngines :many
+SELECT * FROM engines ORDER BY name FOR SHARE;
+
 -- name: LockEngine :one
 SELECT name FROM engines WHERE name = @name FOR UPDATE;
 

@@ -24,15 +24,20 @@ SELECT pg_advisory_xact_lock(1, hashtext(sqlc.arg(tenant_id)::uuid::text));
 
 -- name: LockHistory :exec
 -- Taken to queue or delete old events, so that retention never deletes an event that is being queued. Publishing
--- does not need it. Locks are taken in this order: history, tenant, subscription, lease.
+-- does not need it. Locks are taken in this order: engine, history, tenant, subscription, lease.
 SELECT pg_advisory_xact_lock(2, hashtext(sqlc.arg(tenant_id)::uuid::text));
 
--- name: DeleteEvents :exec
-WITH spans AS (DELETE FROM event_spans WHERE event_spans.tenant_id = @tenant_id)
-DELETE FROM events WHERE events.tenant_id = @tenant_id;
-
 -- name: DeleteTenant :exec
-DELETE FROM tenants WHERE id = @tenant_id;
+WITH deleted AS (DELETE FROM tenants WHERE id = @tenant_id RETURNING id)
+INSERT INTO deleted_tenants SELECT id FROM deleted;
+
+-- name: ClaimDeletedTenant :one
+SELECT tenant_id FROM deleted_tenants LIMIT 1 FOR UPDATE SKIP LOCKED;
+
+-- name: DeleteEvents :exec
+WITH done AS (DELETE FROM deleted_tenants WHERE deleted_tenants.tenant_id = @tenant_id),
+     spans AS (DELETE FROM event_spans WHERE event_spans.tenant_id = @tenant_id)
+DELETE FROM events WHERE events.tenant_id = @tenant_id;
 
 -- name: PutEngineKey :one
 INSERT INTO engine_keys (tenant_id, engine, key_hash, created_at) VALUES (@tenant_id, @engine, @key_hash, @now)

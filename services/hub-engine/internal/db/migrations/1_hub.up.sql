@@ -192,18 +192,19 @@ CREATE TABLE cards (
     CONSTRAINT cards_company_id FOREIGN KEY (tenant_id, company_id) REFERENCES companies
 );
 CREATE INDEX ON cards (tenant_id, pipeline_id, id);
--- A board's counts and totals come from this index alone.
-CREATE INDEX ON cards (tenant_id, stage_id, id) INCLUDE (currency, amount);
+-- A board's counts and totals come from this index alone. Without the pipeline, deleting a stage would check its
+-- foreign key through the index above.
+CREATE INDEX ON cards (tenant_id, stage_id, id, pipeline_id) INCLUDE (currency, amount);
 CREATE INDEX ON cards (tenant_id, contact_id, id) WHERE contact_id IS NOT NULL;
 CREATE INDEX ON cards (tenant_id, owner_id, id) WHERE owner_id IS NOT NULL;
 CREATE INDEX ON cards (tenant_id, company_id, id) WHERE company_id IS NOT NULL;
 CREATE INDEX ON cards (tenant_id, source, id) WHERE source IS NOT NULL;
--- The sorts. They keep their nulls, which are listed last.
-CREATE INDEX ON cards (tenant_id, updated_at, id);
-CREATE INDEX ON cards (tenant_id, due_date, id);
-CREATE INDEX ON cards (tenant_id, amount, id);
-CREATE INDEX ON cards (tenant_id, expected_close_date, id);
-CREATE INDEX ON cards (tenant_id, last_contact_at, id);
+-- The sorts. They keep their nulls, which are listed last. One stage's cards are picked out without reading the others.
+CREATE INDEX ON cards (tenant_id, updated_at, id, stage_id);
+CREATE INDEX ON cards (tenant_id, due_date, id, stage_id);
+CREATE INDEX ON cards (tenant_id, amount, id, stage_id);
+CREATE INDEX ON cards (tenant_id, expected_close_date, id, stage_id);
+CREATE INDEX ON cards (tenant_id, last_contact_at, id, stage_id);
 CREATE INDEX ON cards USING gist (tstzrange(least(start_date, due_date), greatest(start_date, due_date), '[]'))
     WHERE start_date IS NOT NULL OR due_date IS NOT NULL;
 CREATE INDEX ON cards USING gin (search gin_trgm_ops) WITH (gin_pending_list_limit = 1024);
@@ -230,7 +231,7 @@ CREATE TABLE card_stage_transitions (
 );
 CREATE INDEX ON card_stage_transitions (tenant_id, card_id, id);
 CREATE INDEX ON card_stage_transitions (tenant_id, pipeline_id, id);
-CREATE INDEX ON card_stage_transitions (tenant_id, stage_id);
+CREATE INDEX ON card_stage_transitions (tenant_id, stage_id, pipeline_id);
 
 CREATE TABLE card_links (
     tenant_id    uuid NOT NULL,

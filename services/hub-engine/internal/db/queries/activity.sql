@@ -5,7 +5,7 @@ SELECT * FROM entries WHERE tenant_id = $1 AND id = $2;
 SELECT * FROM entries WHERE tenant_id = $1 AND id = $2 FOR UPDATE;
 
 -- name: LockEntriesOfContact :many
-SELECT * FROM entries WHERE tenant_id = @tenant_id AND contact_id = @contact_id::uuid FOR UPDATE;
+SELECT id FROM entries WHERE tenant_id = @tenant_id AND contact_id = @contact_id::uuid FOR UPDATE;
 
 -- name: PutEntry :exec
 INSERT INTO entries (tenant_id, id, type, card_id, contact_id, title, body, occurred_at, owner_id, tags,
@@ -18,8 +18,12 @@ SET type = $3, card_id = $4, contact_id = $5, title = $6, body = $7, occurred_at
 -- name: DeleteEntry :exec
 DELETE FROM entries WHERE tenant_id = $1 AND id = $2;
 
--- name: DeleteEntriesOfCard :many
-DELETE FROM entries WHERE tenant_id = @tenant_id AND card_id = @card_id::uuid RETURNING *;
+-- name: LockEntriesOfCard :many
+SELECT id FROM entries WHERE tenant_id = @tenant_id AND card_id = @card_id::uuid FOR UPDATE;
+
+-- name: GetEntries :many
+SELECT r.* FROM unnest((SELECT @ids::uuid[])) AS wanted (id),
+    LATERAL (SELECT * FROM entries WHERE entries.tenant_id = @tenant_id AND entries.id = wanted.id LIMIT 1) r;
 
 -- name: GetAppointment :one
 SELECT * FROM appointments WHERE tenant_id = $1 AND id = $2;
@@ -38,5 +42,9 @@ SET type = $4, status = $5, scheduled_at = $6, duration_minutes = $7, owner_id =
 -- name: DeleteAppointment :exec
 DELETE FROM appointments WHERE tenant_id = $1 AND id = $2;
 
--- name: DeleteAppointmentsOfCard :many
-DELETE FROM appointments WHERE tenant_id = $1 AND card_id = $2 RETURNING *;
+-- name: LockAppointmentsOfCard :many
+SELECT id FROM appointments WHERE tenant_id = $1 AND card_id = $2 FOR UPDATE;
+
+-- name: GetAppointments :many
+SELECT r.* FROM unnest((SELECT @ids::uuid[])) AS wanted (id),
+    LATERAL (SELECT * FROM appointments WHERE appointments.tenant_id = @tenant_id AND appointments.id = wanted.id LIMIT 1) r;

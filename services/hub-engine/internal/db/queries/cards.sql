@@ -10,10 +10,12 @@ SELECT c.* FROM unnest((SELECT @ids::uuid[])) AS wanted (id),
 SELECT * FROM cards WHERE tenant_id = $1 AND id = $2 FOR UPDATE;
 
 -- name: LockCardsOfContact :many
-SELECT * FROM cards WHERE tenant_id = $1 AND contact_id = $2 ORDER BY id FOR UPDATE;
+SELECT id FROM cards WHERE tenant_id = $1 AND contact_id = $2 ORDER BY id FOR UPDATE;
 
--- name: CardsOfContact :many
-SELECT * FROM cards WHERE tenant_id = @tenant_id AND contact_id = @contact_id::uuid AND stage_id = ANY (@stage_ids::uuid[]);
+-- name: NewestCardOfContact :one
+-- The stages are spelled so that only the contact's index can serve.
+SELECT * FROM cards WHERE tenant_id = @tenant_id AND contact_id = @contact_id::uuid AND (stage_id = ANY (@stage_ids::uuid[])) IS TRUE
+ORDER BY id DESC LIMIT 1;
 
 -- name: CompaniesOfContacts :many
 SELECT c.id, c.company_id FROM unnest((SELECT @ids::uuid[])) AS wanted (id),
@@ -48,17 +50,18 @@ WHERE tenant_id = $1 AND id = $2;
 DELETE FROM cards WHERE tenant_id = $1 AND id = $2;
 
 -- name: InsertTransition :exec
-INSERT INTO card_stage_transitions (tenant_id, id, card_id, pipeline_id, stage_id, stage_name, phase, actor, entered_at, revisit)
-VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10);
+INSERT INTO card_stage_transitions (tenant_id, id, card_id, pipeline_id, stage_id, stage_name, phase, actor, entered_at)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9);
 
--- name: EndStay :one
--- Ends the card's stay in its stage, and says whether it has been in the next one before.
+-- name: InsertNextTransition :exec
+-- It also ends the card's stay in its last stage, and notes whether the card has been in this one before.
 WITH ended AS (
-    UPDATE card_stage_transitions e SET stay_seconds = extract(epoch FROM sqlc.arg(now)::timestamptz - e.entered_at)
-    WHERE e.tenant_id = @tenant_id AND e.card_id = @card_id AND e.stay_seconds IS NULL
+    UPDATE card_stage_transitions e SET stay_seconds = extract(epoch FROM $9::timestamptz - e.entered_at)
+    WHERE e.tenant_id = $1 AND e.card_id = $3 AND e.stay_seconds IS NULL
 )
-SELECT coalesce(bool_or(t.stage_id = @next_stage_id::uuid), false)::boolean FROM card_stage_transitions t
-WHERE t.tenant_id = @tenant_id AND t.card_id = @card_id;
+INSERT INTO card_stage_transitions (tenant_id, id, card_id, pipeline_id, stage_id, stage_name, phase, actor, entered_at, revisit)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9,
+        (SELECT coalesce(bool_or(t.stage_id = $5), false) FROM card_stage_transitions t WHERE t.tenant_id = $1 AND t.card_id = $3));
 
 -- name: InsertLink :exec
 INSERT INTO card_links (tenant_id, id, from_card_id, to_card_id, created_by, created_at) VALUES ($1, $2, $3, $4, $5, $6);

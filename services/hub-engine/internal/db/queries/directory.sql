@@ -48,8 +48,8 @@ DELETE FROM companies WHERE tenant_id = $1 AND id = $2;
 -- name: GetContact :one
 SELECT * FROM contacts WHERE tenant_id = $1 AND id = $2;
 
--- name: GetContacts :many
-SELECT * FROM contacts WHERE tenant_id = @tenant_id AND id = ANY (@ids::uuid[]);
+-- name: GetDuplicates :many
+SELECT id, name, phone, email, company_id, created_at FROM contacts WHERE tenant_id = @tenant_id AND id = ANY (@ids::uuid[]);
 
 -- name: LockContact :one
 SELECT * FROM contacts WHERE tenant_id = $1 AND id = $2 FOR UPDATE;
