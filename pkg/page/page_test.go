@@ -1,6 +1,7 @@
 package page_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -11,6 +12,9 @@ import (
 
 type filter struct{ Tag string }
 
+// A cursor that was wrapped over lines is still that cursor.
+var unwrapped = strings.NewReplacer("\r", "", "\n", "")
+
 // FuzzCursor checks that a cursor is either refused or read as the key it was made from, for its own filter.
 func FuzzCursor(f *testing.F) {
 	type otherList filter
@@ -18,6 +22,7 @@ func FuzzCursor(f *testing.F) {
 		cursor, err := page.Cursor(madeFor, 42)
 		require.NoError(f, err)
 		f.Add(cursor)
+		f.Add(cursor[:8] + "\n" + cursor[8:])
 		f.Add(cursor[:len(cursor)-1])
 	}
 	own, err := page.Cursor(filter{"a"}, 42)
@@ -34,7 +39,7 @@ func FuzzCursor(f *testing.F) {
 			require.NotEqual(t, own, cursor)
 		case cursor != "":
 			require.Equal(t, 42, *after)
-			require.Equal(t, own[:12], cursor[:12])
+			require.Equal(t, own[:12], unwrapped.Replace(cursor)[:12])
 		}
 	})
 }

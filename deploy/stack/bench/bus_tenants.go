@@ -5,16 +5,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/jackc/pgx/v5"
-
 	"github.com/nicetry/engines/deploy/stack/rest"
 	"github.com/nicetry/engines/deploy/stack/traffic"
-)
-
-const (
-	idleTime     = 20 * time.Second
-	idleLimitMB  = 60
-	idleLimitCPU = 1 // Per cent of a core.
 )
 
 func (s *session) manyTenants(ctx context.Context) error {
@@ -59,32 +51,4 @@ func (r *rig) addTenants(ctx context.Context, count int) (clients []rest.Client,
 		clients = append(clients, rest.Tenant(r.URL, slug, issued.TenantKey))
 	}
 	return clients, nil
-}
-
-// idle reports what a server costs while nobody calls it.
-func (s *session) idle(ctx context.Context, running *server, label string) error {
-	conn, err := pgx.Connect(ctx, running.databaseURL)
-	if err != nil {
-		return err
-	}
-	defer conn.Close(ctx)
-	// A backend reports its counts up to ten seconds late, so that long comes before the first reading.
-	const countTransactions = "SELECT xact_commit + xact_rollback FROM pg_stat_database WHERE datname = current_database()"
-	var before, after float64
-	time.Sleep(11 * time.Second)
-	cost, err := s.measure(running, func() error {
-		if err := conn.QueryRow(ctx, countTransactions).Scan(&before); err != nil {
-			return err
-		}
-		time.Sleep(idleTime)
-		return conn.QueryRow(ctx, countTransactions).Scan(&after)
-	})
-	if err != nil {
-		return err
-	}
-	percent := func(used time.Duration) float64 { return 100 * used.Seconds() / cost.wall.Seconds() }
-	s.printf("  idle with %s: %.1f queries a second; Postgres %.1f%% of a core\n", label, (after-before)/cost.wall.Seconds(), percent(cost.postgres))
-	s.under("the engine's CPU", percent(cost.server), idleLimitCPU, "% of a core")
-	s.under("its memory", cost.peakMB, idleLimitMB, "MB")
-	return nil
 }

@@ -23,6 +23,7 @@ var hubScenarios = []scenario{
 	{name: "cards", about: "the hub's get, list of 100 and create, on 100,000 cards at 32 connections", run: (*session).cards},
 	{name: "outbox", about: "a card's move to a consumer of the bus, and the hub's backlog after a burst", run: (*session).outbox},
 	{name: "sales", about: "boards, reports, searches and an import, on 100,000 cards and contacts", slow: true, run: (*session).sales},
+	{name: "idle-hub", about: "the hub at rest, with 1,000 tenants and 4,000 webhooks", slow: true, run: (*session).idleHub},
 }
 
 // The baseline writes a card's four rows in an ordinary transaction, and the targets are set against

@@ -36,12 +36,8 @@ func (s *session) withFilledHub(ctx context.Context, cards int, use func(sweep.T
 		if err := a.work(ctx, hub.tenant); err != nil {
 			return err
 		}
-		// The webhook's one event a pass fails at this address, the hub's own, and waits an hour for its retry.
-		webhookURL := strings.Replace(hub.URL, "http:", "https:", 1)
-		webhook, err := hub.tenant.Create(ctx, "/subscriptions", struct {
-			URL        string   `json:"url"`
-			EventTypes []string `json:"event_types"`
-		}{webhookURL, []string{"entry.updated"}})
+		// The webhook's one event a pass fails, and waits an hour for its retry.
+		webhook, err := hub.addWebhook(ctx)
 		if err != nil {
 			return err
 		}
@@ -64,12 +60,22 @@ func (s *session) withFilledHub(ctx context.Context, cards int, use func(sweep.T
 			}
 			return map[string]string{
 				"tenant": a.slug, "key": a.key, "small": small.slug, "smallKey": small.key, "pipeline": a.pipeline.ID,
-				"scratchBusKey": scratch.EngineKeys["hub"], "webhook": webhook, "webhookURL": webhookURL,
+				"scratchBusKey": scratch.EngineKeys["hub"], "webhook": webhook, "webhookURL": hub.deadEnd(),
 				"from": middle.Add(-12 * time.Hour).Format(time.RFC3339), "to": middle.Add(12 * time.Hour).Format(time.RFC3339),
 				"import": `{"items":[` + strings.Join(rows, ",") + `]}`,
 			}
 		}})
 	})
+}
+
+// deadEnd is a URL for a webhook that never leaves the benchmark: the hub's own address, which does not speak TLS.
+func (running *server) deadEnd() string { return strings.Replace(running.URL, "http:", "https:", 1) }
+
+func (running *server) addWebhook(ctx context.Context) (id string, _ error) {
+	return running.tenant.Create(ctx, "/subscriptions", struct {
+		URL        string   `json:"url"`
+		EventTypes []string `json:"event_types"`
+	}{running.deadEnd(), []string{"entry.updated"}})
 }
 
 // work gives the cards what a team adds to them, each thing to a share of them: moves, calls, visits
