@@ -31,7 +31,7 @@ type Error struct {
 	Status    int      `json:"-"`
 	Message   string   `json:"error" doc:"What went wrong, for a person."`
 	Code      string   `json:"code" doc:"What went wrong, for a program. Stable."`
-	Details   []Detail `json:"details,omitempty" doc:"One entry for each problem in the input."`
+	Details   []Detail `json:"details" doc:"One entry for each problem in the input, if that is the cause."`
 	RequestID string   `json:"requestId"`
 }
 

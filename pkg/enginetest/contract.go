@@ -100,7 +100,7 @@ func (c Contract) publicRoutes(t *testing.T) {
 	f.Public.Get("/docs/swagger-ui-bundle.js").Expect(http.StatusOK)
 	assert.Contains(t, f.Public.Get(entries.Text("llms")).Expect(http.StatusOK).Body, "`POST "+c.Collection+"`")
 
-	f.Public.Get("/no/such/route/at/all").Refused(http.StatusNotFound, apierr.CodeNotFound)
+	assert.Equal(t, "[]", f.Public.Get("/no/such/route/at/all").Refused(http.StatusNotFound, apierr.CodeNotFound).JSON("details").Raw)
 	f.acme.Get(c.Collection+"/x/y/z/w").Refused(http.StatusNotFound, apierr.CodeNotFound)
 	f.acme.Put(c.Collection, nil).Refused(http.StatusMethodNotAllowed, apierr.CodeMethodNotAllowed, "POST")
 

@@ -54,7 +54,7 @@ func (s *Sender) Close() { s.transport.CloseIdleConnections() }
 // Result is how an attempt went. Its texts are safe to store.
 type Result struct {
 	Status     int    // 0 if no response came.
-	Error      string // Empty only for a 2xx.
+	Error      string // Empty only for a 2xx that came in time.
 	Excerpt    string // The start of a failed response.
 	RetryAfter time.Duration
 	Duration   time.Duration
@@ -111,8 +111,11 @@ func (s *Sender) exchange(request *http.Request) (Result, error) {
 		result.RetryAfter = RetryAfter(response.Header.Get("Retry-After"))
 	}
 	if response.ContentLength != 0 {
-		// The status has said all there is to say, so a body that breaks off or never ends changes nothing.
-		_, _ = io.CopyN(io.Discard, response.Body, maxDrain)
+		// The status has said all there is to say, so a body that breaks off or is too long changes nothing. But the
+		// timeout covers it too.
+		if _, err := io.CopyN(io.Discard, response.Body, maxDrain); result.Delivered() && errors.Is(err, context.DeadlineExceeded) {
+			return result, err
+		}
 	}
 	return result, nil
 }

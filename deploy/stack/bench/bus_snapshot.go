@@ -45,7 +45,8 @@ func (s *session) heldSnapshot(ctx context.Context) error {
 		if _, err := holder.Exec(ctx, "ROLLBACK"); err != nil {
 			return err
 		}
-		if _, err := run("after", 0); err != nil {
+		// Autovacuum looks at a database once a minute.
+		if _, err := run("after", 75*time.Second); err != nil {
 			return err
 		}
 		s.ratioAtLeast(map[string]float64{"held": held, "before": before}, "held", "before", 0.7)

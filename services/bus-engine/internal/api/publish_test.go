@@ -90,6 +90,8 @@ func TestABadEventRefusesItsBatchAndSaysWhy(t *testing.T) {
 		`{"type":"hub.card.moved","subject":"s","data":{"entityType":7}}`, bustest.Event("good"), `{"type":"hub.card.flew","subject":"s"}`, with(`"version":2`),
 	)).Refused(http.StatusBadRequest, "unknown_type", "data.entityId is required", "data.entityType", "hub.card.flew", "which has [1]")
 	assert.Equal(t, []string{"0", "0", "2", "3"}, several.Texts("details.#.index"))
+	every := acme.Post("/events", `{"time":"no","id":"x","surprise":1,"subject":7,"data":[],"type":"hub.card.flew"}`).Refused(http.StatusBadRequest, "unknown_type")
+	assert.ElementsMatch(t, strings.Fields("time id surprise subject data type"), every.Texts("details.#.path.0"))
 
 	assert.Empty(t, acme.Get("/events").Rows())
 	assert.Equal(t, counts{}, acme.Counts(""))

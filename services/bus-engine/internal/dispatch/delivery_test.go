@@ -111,6 +111,9 @@ func TestAMisbehavingConsumerEndsItsAttemptAndHarmsNobody(t *testing.T) {
 			w.WriteHeader(http.StatusServiceUnavailable)
 			_ = http.NewResponseController(w).Flush()
 			<-r.Context().Done()
+		case "drip a 200":
+			_ = http.NewResponseController(w).Flush()
+			<-r.Context().Done()
 		case "hang":
 			<-r.Context().Done()
 		case "upgrade":
@@ -122,14 +125,14 @@ func TestAMisbehavingConsumerEndsItsAttemptAndHarmsNobody(t *testing.T) {
 			panic(http.ErrAbortHandler)
 		}
 	})
-	acme.Publish("redirect", "endless", "drip", "hang", "hang up", "upgrade")
+	acme.Publish("redirect", "endless", "drip", "hang", "hang up", "upgrade", "drip a 200")
 
-	acme.Await("loops", counts{Delivered: 6})
-	acme.Await("gone", counts{Retrying: 6})
-	acme.Await("agents", counts{Retrying: 6})
-	assert.Len(t, loops.Receipts(), 6, "the redirect was not followed")
+	acme.Await("loops", counts{Delivered: 7})
+	acme.Await("gone", counts{Retrying: 7})
+	acme.Await("agents", counts{Retrying: 7})
+	assert.Len(t, loops.Receipts(), 7, "the redirect was not followed")
 	failures := acme.Get("/deliveries?consumer=agents&order=asc")
-	assert.Equal(t, []string{"302", "502", "503", "", "", "101"}, failures.Texts("#.lastStatus"))
+	assert.Equal(t, []string{"302", "502", "503", "", "", "101", "200"}, failures.Texts("#.lastStatus"))
 	assert.Equal(t, "no complete answer within 2s", failures.Text("3.lastError"))
 	excerpt := acme.Get("/deliveries/" + failures.Text("1.id")).Text("attemptLog.0.response")
 	assert.True(t, strings.Contains(excerpt, "endless") && len(excerpt) < 4096, excerpt)

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"reflect"
+	"slices"
 
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/go-json-experiment/json"
@@ -12,6 +13,8 @@ import (
 	"github.com/nicetry/engines/pkg/apierr"
 	"github.com/nicetry/engines/pkg/event"
 	"github.com/nicetry/engines/pkg/wire"
+
+	"github.com/tidwall/gjson"
 )
 
 // NewEvent is an event as its publisher sends it.
@@ -71,15 +74,37 @@ func (d *draft) read(item jsontext.Value) {
 		d.problems = apierr.Problems{{Path: apierr.Path{}, Code: apierr.InvalidType, Message: "an event must be a JSON object"}}
 		return
 	}
-	refusal, failed := errors.AsType[*apierr.Error](wire.NamingFields(wire.Unmarshal(item, &d.NewEvent, closedObjects), knownFields))
-	if !failed {
+	if d.decode(item, &d.NewEvent) {
 		return
 	}
-	d.unreadable, d.problems = true, refusal.Details
-	if refusal.Code == apierr.CodeInvalidJSON {
-		d.refusal = refusal.Code
-		d.problems = apierr.Problems{{Path: apierr.Path{}, Code: refusal.Code, Message: refusal.Message}}
+	// The decoder stops at the first fault. Reading each member by itself finds the others, and what is sound.
+	d.NewEvent = NewEvent{}
+	for name, value := range gjson.ParseBytes(item).ForEach {
+		if d.unreadable = d.refusal != "" || len(d.problems) >= apierr.MaxDetails; d.unreadable {
+			return
+		}
+		if member := []byte("{" + name.Raw + ":" + value.Raw + "}"); !d.faulty(name.Str) && d.decode(member, new(NewEvent)) {
+			d.decode(member, &d.NewEvent)
+		}
 	}
+}
+
+// decode notes the first fault of an object, and reports whether it had none.
+func (d *draft) decode(object []byte, into *NewEvent) bool {
+	refusal, failed := errors.AsType[*apierr.Error](wire.NamingFields(wire.Unmarshal(object, into, closedObjects), knownFields))
+	switch {
+	case !failed:
+	case refusal.Code == apierr.CodeInvalidJSON:
+		d.refusal = refusal.Code
+		d.problems = append(d.problems, apierr.Detail{Path: apierr.Path{}, Code: refusal.Code, Message: refusal.Message})
+	default:
+		d.problems = append(d.problems, refusal.Details...)
+	}
+	return !failed
+}
+
+func (d *draft) faulty(field string) bool {
+	return slices.ContainsFunc(d.problems, func(p apierr.Detail) bool { return len(p.Path) > 0 && p.Path[0] == field })
 }
 
 // split checks the syntax of the whole body, and returns its items as slices of it.

@@ -46,7 +46,7 @@ func (l *Log) checkCatalog(ctx context.Context, tenantID uuid.UUID, drafts []dra
 		if entries[i].repeat = slices.Contains(stored, entries[i].id); len(problems) > 0 && !entries[i].repeat {
 			drafts[i].problems = append(drafts[i].problems, problems...)
 			if problems[0].Code == CodeUnknownType {
-				drafts[i].refusal = CodeUnknownType
+				drafts[i].refusal = cmp.Or(drafts[i].refusal, CodeUnknownType)
 			}
 		}
 	}

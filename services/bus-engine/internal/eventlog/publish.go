@@ -74,7 +74,9 @@ func (d *draft) complete(caller *auth.Caller, now time.Time) entry {
 		Actor: cmp.Or(strings.TrimSpace(d.Actor), caller.Author()), RequestID: cmp.Or(d.RequestID, caller.RequestID),
 	}}
 	fault := func(field, code, format string, args ...any) {
-		d.problems.Add(apierr.Path{field}, code, format, args...)
+		if !d.faulty(field) {
+			d.problems.Add(apierr.Path{field}, code, format, args...)
+		}
 	}
 
 	var id ID
@@ -116,6 +118,9 @@ func (d *draft) complete(caller *auth.Caller, now time.Time) entry {
 }
 
 func (d *draft) readData(e *entry) {
+	if d.faulty("data") {
+		return
+	}
 	if e.Data == nil {
 		e.Data = wire.Object("{}")
 	}
