@@ -20,8 +20,8 @@ import (
 type Credentials struct {
 	// Key finds the owner of an X-Engine-Key.
 	Key func(ctx context.Context, hash secret.Hash) (auth.Principal, error)
-	// Token, if set, checks a Bearer token of the bus. The principal must be Scoped.
-	Token func(ctx context.Context, token string) (auth.Principal, error)
+	// Token, if set, checks a Bearer token of the bus that was sent to a tenant's route. The principal must be Scoped.
+	Token func(ctx context.Context, token, slug string) (auth.Principal, error)
 	// TenantExists, if set, makes a valid key's call to a missing tenant a 404 instead of a 403.
 	TenantExists func(ctx context.Context, slug string) (bool, error)
 }
@@ -76,7 +76,7 @@ func (e *Engine) admitTenant(c echo.Context) error {
 	if principal, ok := dispatchedFor(ctx); ok {
 		caller.Principal = principal // The MCP request was authenticated and counted.
 	} else {
-		principal, err := e.identify(c.Request(), slug != "")
+		principal, err := e.identify(c.Request(), slug)
 		if errors.Is(err, auth.ErrUnknown) {
 			return e.refuseCredential(c, auth.HeaderEngineKey)
 		}
@@ -107,12 +107,12 @@ func (e *Engine) admitTenant(c echo.Context) error {
 	return apierr.Forbidden("this credential is not for the tenant %s", apierr.Quote(slug))
 }
 
-func (e *Engine) identify(request *http.Request, tokenAllowed bool) (auth.Principal, error) {
+func (e *Engine) identify(request *http.Request, slug string) (auth.Principal, error) {
 	if key := request.Header.Get(auth.HeaderEngineKey); key != "" {
 		return e.Credentials.Key(request.Context(), secret.HashOf(key))
 	}
-	if token := bearerToken(request); token != "" && tokenAllowed && e.Credentials.Token != nil {
-		return e.Credentials.Token(request.Context(), token)
+	if token := bearerToken(request); token != "" && slug != "" && e.Credentials.Token != nil {
+		return e.Credentials.Token(request.Context(), token, slug)
 	}
 	return auth.Principal{}, auth.ErrUnknown
 }

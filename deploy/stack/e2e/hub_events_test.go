@@ -155,6 +155,7 @@ func TestTheBusTokenOpensOnlyItsScopes(t *testing.T) {
 	l.hub.Admin.Patch("/admin/tenants/acme", obj{"status": "active"}).Expect(http.StatusOK)
 	l.hub.Admin.Delete(linkPath, nil).Expect(http.StatusNoContent)
 	reader.Get("/cards").Refused(http.StatusUnauthorized, apierr.CodeUnauthorized, "bus key")
+	everything.Get("/other/cards").Expect(http.StatusForbidden)
 	l.hub.Admin.Put(linkPath, obj{"apiKey": l.newKey("acme", "hub")}).Expect(http.StatusOK)
 	reader.Get("/cards").Expect(http.StatusOK)
 	l.hub.Clock.Advance(6 * time.Minute)

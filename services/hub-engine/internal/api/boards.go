@@ -59,7 +59,7 @@ func (a *API) pipelines(e *engine.Engine) {
 	r := resourceOf(e, "pipelines")
 	list(r.route("listPipelines", "GET /pipelines", "List the pipelines with their stages, oldest first."), a.Boards.Pipelines)
 	post(r.route("createPipeline", "POST /pipelines", "Create a pipeline, with any stages.").creating(), a.Boards.CreatePipeline)
-	list(r.route("listTemplates", "GET /pipelines/templates", "List the templates."), board.Templates)
+	list(r.route("listTemplates", "GET /pipelines/templates", "List the templates, by name."), board.Templates)
 	post(r.route("createPipelineFromTemplate", "POST /pipelines/from-template", "Create a pipeline with a template's stages.").creating(),
 		a.Boards.CreateFromTemplate)
 	handle(r.route("getPipeline", "GET /pipelines/{id}", "Get a pipeline by its id or slug."),

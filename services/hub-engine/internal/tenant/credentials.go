@@ -17,10 +17,13 @@ import (
 func (s *Service) Credentials(verifier *busclient.Verifier) engine.Credentials {
 	credentials := engine.Credentials{Key: s.ownerOfKey, TenantExists: s.exists}
 	if verifier != nil {
-		credentials.Token = func(ctx context.Context, token string) (auth.Principal, error) {
+		credentials.Token = func(ctx context.Context, token, slug string) (auth.Principal, error) {
 			claims, err := verifier.Verify(ctx, token)
 			if err != nil {
 				return auth.Principal{}, err
+			}
+			if claims.Tenant != slug { // Whatever the hub knows of the token's own tenant.
+				return auth.Principal{}, apierr.Forbidden("this token is not for the tenant %s", apierr.Quote(slug))
 			}
 			return s.bearerOf(ctx, claims)
 		}
