@@ -73,13 +73,13 @@ type Log struct{ Store *db.Store }
 // List returns a page of entries, newest first.
 func (l Log) List(ctx context.Context, filter Filter, request page.Request) (page.Page[Entry], error) {
 	return page.List(request, filter, func(e Entry) int64 { return e.ID }, func(before *int64, limit int) ([]Entry, error) {
-		where, args := []string{"id < @before"}, pgx.NamedArgs{"before": cmp.Or(before, new(int64(math.MaxInt64))), "limit": limit}
+		order, where, args := "id", []string{}, pgx.NamedArgs{"before": cmp.Or(before, new(int64(math.MaxInt64))), "limit": limit}
 		for _, by := range [][2]string{{"tenant", filter.Tenant}, {"action", filter.Action}, {"actor", filter.Actor}} {
 			if column, value := by[0], by[1]; value != "" {
-				where, args[column] = append(where, column+" = @"+column), value
+				order, where, args[column] = "id + 0", append(where, column+" = @"+column), value
 			}
 		}
 		return pg.Select[Entry](ctx, l.Store.DB, `SELECT id, at, action, tenant, target, actor, credential, request_id, detail
-			FROM audit_log WHERE `+strings.Join(where, " AND ")+" ORDER BY id DESC LIMIT @limit", args)
+			FROM audit_log WHERE `+strings.Join(append(where, order+" < @before"), " AND ")+" ORDER BY "+order+" DESC LIMIT @limit", args)
 	})
 }

@@ -212,11 +212,12 @@ func (q *Queries) GetEvent(ctx context.Context, arg GetEventParams) (GetEventRow
 
 const listStoredTypes = `-- name: ListStoredTypes :many
 WITH RECURSIVE hop AS (
-    SELECT min(e.type) AS type FROM events e WHERE e.tenant_id = $1
+    SELECT '' COLLATE "C" AS type
     UNION ALL
-    SELECT (SELECT min(e.type) FROM events e WHERE e.tenant_id = $1 AND e.type > hop.type) FROM hop WHERE hop.type IS NOT NULL
+    SELECT (SELECT e.type FROM events e WHERE e.tenant_id = $1 AND e.type > hop.type ORDER BY e.type LIMIT 1)
+    FROM hop WHERE hop.type IS NOT NULL
 )
-SELECT type::text FROM hop WHERE type IS NOT NULL
+SELECT type::text FROM hop WHERE type <> ''
 `
 
 // Hops through the index from one type to the next. The catalog would miss the types that have left it.
@@ -242,12 +243,12 @@ func (q *Queries) ListStoredTypes(ctx context.Context, tenantID uuid.UUID) ([]st
 
 const listTypesOfSubject = `-- name: ListTypesOfSubject :many
 WITH RECURSIVE hop AS (
-    SELECT min(e.type || '') AS type FROM events e WHERE e.tenant_id = $1 AND e.subject = $2
+    SELECT '' COLLATE "C" AS type
     UNION ALL
-    SELECT (SELECT min(e.type || '') FROM events e WHERE e.tenant_id = $1 AND e.subject = $2 AND e.type || '' > hop.type)
+    SELECT (SELECT e.type || '' FROM events e WHERE e.tenant_id = $1 AND e.subject = $2 AND e.type || '' > hop.type ORDER BY 1 LIMIT 1)
     FROM hop WHERE hop.type IS NOT NULL
 )
-SELECT type::text FROM hop WHERE type IS NOT NULL
+SELECT type::text FROM hop WHERE type <> ''
 `
 
 type ListTypesOfSubjectParams struct {
@@ -276,7 +277,7 @@ func (q *Queries) ListTypesOfSubject(ctx context.Context, arg ListTypesOfSubject
 }
 
 const newestPosition = `-- name: NewestPosition :one
-SELECT coalesce(max(position), 0)::bigint FROM events WHERE tenant_id = $1
+SELECT coalesce((SELECT position FROM events WHERE tenant_id = $1 ORDER BY position DESC LIMIT 1), 0)::bigint
 `
 
 // 0 if the tenant has no events.

@@ -12,7 +12,7 @@ import (
 
 const deleteEmptySpans = `-- name: DeleteEmptySpans :exec
 DELETE FROM event_spans s WHERE s.tenant_id = $1
-   AND s.last_position < coalesce((SELECT min(e.position) FROM events e WHERE e.tenant_id = $1), 9223372036854775807)
+   AND s.last_position < coalesce((SELECT e.position FROM events e WHERE e.tenant_id = $1 ORDER BY e.position LIMIT 1), 9223372036854775807)
 `
 
 func (q *Queries) DeleteEmptySpans(ctx context.Context, tenantID uuid.UUID) error {

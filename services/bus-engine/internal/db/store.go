@@ -25,7 +25,8 @@ var Sealed = []secret.Column{
 // PlannerSettings make every query walk an index in its order. The queue grows from nothing to millions of rows
 // between two ANALYZEs, and a plan that scanned or sorted it, cached while it was small, would stall delivery. Index
 // scans also mark the entries of deleted rows, which bitmap scans would visit again and again. With so little left to
-// choose, planning a statement once is enough.
+// choose, planning a statement once is enough. They cannot keep min() or max() from reading every row, so an end of an
+// index is always asked for with ORDER BY and LIMIT 1.
 var PlannerSettings = map[string]string{"enable_seqscan": "off", "enable_bitmapscan": "off", "enable_sort": "off", "plan_cache_mode": "force_generic_plan"}
 
 // The bounds that an open-ended range of times is given. Every time that the API accepts lies between them.

@@ -176,8 +176,8 @@ func (q search) pageOf(s shelf) string {
 	// all its deliveries.
 	walk := eventlog.Walk{
 		Columns: "e.position", Ascending: q.ascending, BySubject: q.subject != "",
-		After:  "greatest(@first, (SELECT min(d.position)" + onShelf + ")) - 1",
-		Last:   "least(@last, (SELECT max(d.position)" + onShelf + "))",
+		After:  "greatest(@first, (SELECT d.position" + onShelf + " ORDER BY 1 LIMIT 1)) - 1",
+		Last:   "least(@last, (SELECT d.position" + onShelf + " ORDER BY 1 DESC LIMIT 1))",
 		Filter: "(SELECT true FROM (" + rows + " AND d.position = e.position LIMIT 1) d)",
 	}
 	if q.types != nil {

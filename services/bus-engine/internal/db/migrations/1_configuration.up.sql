@@ -94,6 +94,7 @@ CREATE TABLE audit_log (
     detail     text        NOT NULL
 );
 
-CREATE INDEX audit_log_by_tenant ON audit_log (tenant, id);
-CREATE INDEX audit_log_by_action ON audit_log (action, id);
-CREATE INDEX audit_log_by_actor ON audit_log (actor, id);
+-- A list that orders by id + 0 can only use these, and never filters the primary key for a value that is rare.
+CREATE INDEX audit_log_by_tenant ON audit_log (tenant, (id + 0));
+CREATE INDEX audit_log_by_action ON audit_log (action, (id + 0));
+CREATE INDEX audit_log_by_actor ON audit_log (actor, (id + 0));

@@ -15,7 +15,9 @@ SELECT s.id, s.consumer, s.types_ever,
            (SELECT q.queued_at FROM queue q
             WHERE q.tenant_id = c.tenant_id AND q.subscription_id = c.subscription_id AND q.position > l.cursor AND q.lane IS NULL
             ORDER BY q.position LIMIT 1),
-           (SELECT min(q.queued_at) FROM queue q WHERE q.tenant_id = c.tenant_id AND q.subscription_id = c.subscription_id AND q.lane IS NOT NULL)
+           (SELECT q.queued_at FROM queue q
+            WHERE q.tenant_id = c.tenant_id AND q.subscription_id = c.subscription_id AND q.lane IS NOT NULL AND q.queued_at IS NOT NULL
+            ORDER BY q.queued_at LIMIT 1)
        ) END, '0001-01-01Z')::timestamptz AS oldest_queued_at
 FROM counts c
 CROSS JOIN LATERAL (SELECT * FROM subscriptions WHERE subscriptions.tenant_id = c.tenant_id AND subscriptions.id = c.subscription_id LIMIT 1) s

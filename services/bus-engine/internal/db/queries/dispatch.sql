@@ -10,7 +10,9 @@ WITH free AS (
           AND ((SELECT q.position FROM queue q
                 WHERE q.tenant_id = l.tenant_id AND q.subscription_id = l.subscription_id AND q.position > l.cursor
                 ORDER BY q.position LIMIT 1) IS NOT NULL
-            OR (SELECT min(n.due_at) FROM lanes n WHERE n.tenant_id = l.tenant_id AND n.subscription_id = l.subscription_id) <= @now::timestamptz)
+            OR (SELECT n.due_at FROM lanes n
+                WHERE n.tenant_id = l.tenant_id AND n.subscription_id = l.subscription_id AND n.due_at <= @now::timestamptz
+                ORDER BY n.due_at LIMIT 1) IS NOT NULL)
           AND (SELECT s.active FROM subscriptions s WHERE s.tenant_id = l.tenant_id AND s.id = l.subscription_id)
         FOR NO KEY UPDATE SKIP LOCKED
     ) claimable
@@ -36,8 +38,9 @@ RETURNING generation;
 SELECT l.epoch, l.generation, s.consumer, s.active, s.max_concurrency, s.secret, s.previous_secret, s.previous_secret_until,
        (SELECT e.base_url FROM engines e WHERE e.name = s.consumer)::text AS base_url,
        (SELECT t.slug FROM tenants t WHERE t.id = s.tenant_id)::text AS tenant,
-       (SELECT coalesce(max(e.position), 0) FROM events e WHERE e.tenant_id = s.tenant_id)::bigint AS newest_position,
-       coalesce((SELECT min(n.due_at) FROM lanes n WHERE n.tenant_id = s.tenant_id AND n.subscription_id = s.id) <= @horizon::timestamptz, false)::boolean AS lanes_near
+       coalesce((SELECT e.position FROM events e WHERE e.tenant_id = s.tenant_id ORDER BY e.position DESC LIMIT 1), 0)::bigint AS newest_position,
+       ((SELECT n.due_at FROM lanes n WHERE n.tenant_id = s.tenant_id AND n.subscription_id = s.id AND n.due_at <= @horizon::timestamptz
+         ORDER BY n.due_at LIMIT 1) IS NOT NULL)::boolean AS lanes_near
 FROM subscriptions s JOIN leases l ON l.tenant_id = s.tenant_id AND l.subscription_id = s.id
 WHERE s.tenant_id = @tenant_id AND s.id = @subscription_id;
 
@@ -55,7 +58,9 @@ CROSS JOIN LATERAL (SELECT * FROM events WHERE events.tenant_id = @tenant_id AND
 LEFT JOIN LATERAL (
     SELECT lanes.head FROM lanes
     WHERE lanes.tenant_id = @tenant_id AND lanes.subscription_id = @subscription_id AND lanes.subject = e.subject
-      AND (SELECT min(due_at) FROM lanes any_lane WHERE any_lane.tenant_id = @tenant_id AND any_lane.subscription_id = @subscription_id) IS NOT NULL
+      AND (SELECT any_lane.due_at FROM lanes any_lane
+           WHERE any_lane.tenant_id = @tenant_id AND any_lane.subscription_id = @subscription_id AND any_lane.due_at IS NOT NULL
+           ORDER BY any_lane.due_at LIMIT 1) IS NOT NULL
     LIMIT 1
 ) n ON true
 ORDER BY q.position;

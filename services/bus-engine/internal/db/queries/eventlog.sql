@@ -40,25 +40,26 @@ LATERAL (SELECT events.position, events.envelope FROM events WHERE tenant_id = @
 
 -- name: NewestPosition :one
 -- 0 if the tenant has no events.
-SELECT coalesce(max(position), 0)::bigint FROM events WHERE tenant_id = @tenant_id;
+SELECT coalesce((SELECT position FROM events WHERE tenant_id = @tenant_id ORDER BY position DESC LIMIT 1), 0)::bigint;
 
 -- name: ListStoredTypes :many
 -- Hops through the index from one type to the next. The catalog would miss the types that have left it.
 WITH RECURSIVE hop AS (
-    SELECT min(e.type) AS type FROM events e WHERE e.tenant_id = @tenant_id
+    SELECT '' COLLATE "C" AS type
     UNION ALL
-    SELECT (SELECT min(e.type) FROM events e WHERE e.tenant_id = @tenant_id AND e.type > hop.type) FROM hop WHERE hop.type IS NOT NULL
+    SELECT (SELECT e.type FROM events e WHERE e.tenant_id = @tenant_id AND e.type > hop.type ORDER BY e.type LIMIT 1)
+    FROM hop WHERE hop.type IS NOT NULL
 )
-SELECT type::text FROM hop WHERE type IS NOT NULL;
+SELECT type::text FROM hop WHERE type <> '';
 
 -- name: ListTypesOfSubject :many
 WITH RECURSIVE hop AS (
-    SELECT min(e.type || '') AS type FROM events e WHERE e.tenant_id = @tenant_id AND e.subject = @subject
+    SELECT '' COLLATE "C" AS type
     UNION ALL
-    SELECT (SELECT min(e.type || '') FROM events e WHERE e.tenant_id = @tenant_id AND e.subject = @subject AND e.type || '' > hop.type)
+    SELECT (SELECT e.type || '' FROM events e WHERE e.tenant_id = @tenant_id AND e.subject = @subject AND e.type || '' > hop.type ORDER BY 1 LIMIT 1)
     FROM hop WHERE hop.type IS NOT NULL
 )
-SELECT type::text FROM hop WHERE type IS NOT NULL;
+SELECT type::text FROM hop WHERE type <> '';
 
 -- name: CloseSpan :one
 -- Summarises the next run of events, if there are enough for one. The widest gaps are cut out of its times, so that a

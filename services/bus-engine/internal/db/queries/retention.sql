@@ -61,4 +61,4 @@ DELETE FROM events WHERE tenant_id = @tenant_id AND position > @after AND positi
 
 -- name: DeleteEmptySpans :exec
 DELETE FROM event_spans s WHERE s.tenant_id = @tenant_id
-   AND s.last_position < coalesce((SELECT min(e.position) FROM events e WHERE e.tenant_id = @tenant_id), 9223372036854775807);
+   AND s.last_position < coalesce((SELECT e.position FROM events e WHERE e.tenant_id = @tenant_id ORDER BY e.position LIMIT 1), 9223372036854775807);

@@ -15,7 +15,8 @@ WITH created AS (
     RETURNING tenant_id, id
 ), lease AS (
     INSERT INTO leases (tenant_id, subscription_id, cursor)
-    SELECT c.tenant_id, c.id, (SELECT coalesce(max(position), 0) FROM events e WHERE e.tenant_id = @tenant_id) FROM created c
+    SELECT c.tenant_id, c.id, coalesce((SELECT position FROM events e WHERE e.tenant_id = @tenant_id ORDER BY position DESC LIMIT 1), 0)
+    FROM created c
 ), tally AS (
     INSERT INTO tallies (tenant_id, subscription_id) SELECT c.tenant_id, c.id FROM created c
 )
