@@ -180,7 +180,8 @@ func spreadMatches(t *testing.T, c *tenant) {
 	const count = 6000
 	spreads := map[string]func(n int) bool{
 		"common": func(n int) bool { return n%5 == 0 }, "middling": func(n int) bool { return n%40 == 0 }, "rare": func(n int) bool { return n%2500 == 1 },
-		"old": func(n int) bool { return n < 150 }, "ends": func(n int) bool { return n < 90 || n > count-60 },
+		"imported": func(n int) bool { return n < 4800 },
+		"old":      func(n int) bool { return n < 150 }, "ends": func(n int) bool { return n < 90 || n > count-60 },
 	}
 	tags, want := make([]string, count), map[string][]string{}
 	for n := range count {
@@ -193,10 +194,12 @@ func spreadMatches(t *testing.T, c *tenant) {
 	c.hub.Exec(`INSERT INTO cards (tenant_id, id, pipeline_id, stage_id, stage_entered_at, tags, fields, search, created_at, updated_at, amount)
 		SELECT $1, lpad(to_hex(n), 32, '0')::uuid, $2, $3, now(), string_to_array(words, ' '), '{}', words, now(), now(), n - 1
 		FROM unnest($4::text[]) WITH ORDINALITY AS given (words, n)`, c.id, c.sales, c.stage("nuevo"), tags)
+	c.hub.Exec("ANALYZE cards")
 	for tag, amounts := range want {
 		assert.Equal(t, amounts, c.column("/cards?select=amount&sort=amount&q="+tag, "amount"), tag)
 		slices.Reverse(amounts)
 		assert.Equal(t, amounts, c.column("/cards?select=amount&tag="+tag, "amount"), tag)
+		assert.Equal(t, amounts[0], c.get("/pipelines/ventas/board?select=amount&tag="+tag).Text("stages.0.cards.0.amount"), tag)
 	}
 }
 

@@ -109,30 +109,6 @@ func (o Order[T]) fetch(ctx context.Context, q Query, after *Key, limit int) (_ 
 	return read[T](ctx, q, clause{"SELECT " + o.columns + " " + q.rows().sql + order + strconv.Itoa(limit), q.where.args})
 }
 
-const (
-	leastSample = 1000
-	// fewestInSample is the matches below which an index finds them all sooner than a walk would fill a page.
-	fewestInSample = 3
-)
-
-// sift fetches a page of a query with a sieve. Common matches are found soonest by walking the rows in order, and rare
-// ones by reading them all from the sieve's index. The planner can only guess which it has, and a wrong guess walks the
-// whole tenant. So a short walk takes a sample, and a longer one follows only if the sample promises a page.
-func (o Order[T]) sift(ctx context.Context, q Query, order string, limit int) (rows []T, cut bool, err error) {
-	from, pageOf := "SELECT "+o.columns+" FROM (SELECT * ", order+strconv.Itoa(limit)
-	walk := func(length int) bool {
-		statement := clause{from + "FROM " + q.table + " WHERE " + q.where.sql + order + strconv.Itoa(length) + ") walked WHERE true", q.where.args}
-		rows, cut, err = read[T](ctx, q, statement.then(q.sieve.sql+pageOf, q.sieve.args...))
-		return err != nil || cut || len(rows) == limit
-	}
-	sample := max(leastSample, 10*limit)
-	if walk(sample) || len(rows) >= fewestInSample && walk(2*sample*limit/len(rows)) {
-		return rows, cut, err
-	}
-	all := q.rows()
-	return read[T](ctx, q, clause{from + all.sql + " OFFSET 0) matches" + pageOf, all.args})
-}
-
 // InMemory pages through rows that are already in ascending order of their key.
 func InMemory[T any](rows []T, request page.Request, filter any, keyOf func(T) string) (page.Page[T], error) {
 	return page.List(request, filter, keyOf, func(after *string, limit int) ([]T, error) {
