@@ -16,6 +16,7 @@ import (
 	"github.com/nicetry/engines/pkg/secret"
 	"github.com/nicetry/engines/pkg/worker"
 	"github.com/nicetry/engines/services/bus-engine/internal/api"
+	"github.com/nicetry/engines/services/bus-engine/internal/audit"
 	"github.com/nicetry/engines/services/bus-engine/internal/catalog"
 	"github.com/nicetry/engines/services/bus-engine/internal/db"
 	"github.com/nicetry/engines/services/bus-engine/internal/delivery"
@@ -25,8 +26,6 @@ import (
 	"github.com/nicetry/engines/services/bus-engine/internal/subscription"
 	"github.com/nicetry/engines/services/bus-engine/internal/tenant"
 	"github.com/nicetry/engines/services/bus-engine/internal/token"
-
-	"github.com/nicetry/engines/services/bus-engine/internal/audit"
 )
 
 //go:embed MANUAL.md

@@ -7,6 +7,7 @@ import (
 	"github.com/nicetry/engines/pkg/apierr"
 	"github.com/nicetry/engines/pkg/auth"
 	"github.com/nicetry/engines/pkg/engine"
+	"github.com/nicetry/engines/services/bus-engine/internal/audit"
 	"github.com/nicetry/engines/services/bus-engine/internal/catalog"
 	"github.com/nicetry/engines/services/bus-engine/internal/delivery"
 	"github.com/nicetry/engines/services/bus-engine/internal/eventlog"
@@ -14,8 +15,6 @@ import (
 	"github.com/nicetry/engines/services/bus-engine/internal/subscription"
 	"github.com/nicetry/engines/services/bus-engine/internal/tenant"
 	"github.com/nicetry/engines/services/bus-engine/internal/token"
-
-	"github.com/nicetry/engines/services/bus-engine/internal/audit"
 )
 
 // API is the parts of the bus that routes call.

@@ -245,3 +245,18 @@ func TestListingEventsAgreesWithAPlainFilter(t *testing.T) {
 	invalid(acme.Get("/events/42"), "ULID")
 	missing(acme.Get("/events/" + ulid.Make().String()))
 }
+
+// A list finds a subject's types first, and its events second. A lock holds it between the two while a batch commits.
+func TestAListNeverShowsAnEventWithoutThoseBeforeIt(t *testing.T) {
+	b, acme := start(t)
+	first := acme.Publish("a")
+	release := b.HoldLock("LOCK event_spans")
+	listed := make(chan []string)
+	go func() { listed <- acme.Get("/events?subject=a&order=asc&since=2000-01-01").Texts("#.id") }()
+	enginetest.Eventually(t, "the list waits for the lock", func() bool {
+		return b.Count("SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock' AND query LIKE '%upper(times)%'") == 1
+	})
+	acme.Post("/events", array(`{"type":"whatsapp.message.status","subject":"a"}`, bustest.Event("a"))).Expect(http.StatusAccepted)
+	release()
+	assert.Equal(t, first, <-listed)
+}

@@ -210,45 +210,39 @@ func (q *Queries) GetEvent(ctx context.Context, arg GetEventParams) (GetEventRow
 	return i, err
 }
 
-const listStoredTypes = `-- name: ListStoredTypes :many
+const listStoredTypes = `-- name: ListStoredTypes :one
 WITH RECURSIVE hop AS (
     SELECT '' COLLATE "C" AS type
     UNION ALL
     SELECT (SELECT e.type FROM events e WHERE e.tenant_id = $1 AND e.type > hop.type ORDER BY e.type LIMIT 1)
     FROM hop WHERE hop.type IS NOT NULL
 )
-SELECT type::text FROM hop WHERE type <> ''
+SELECT ARRAY(SELECT type FROM hop WHERE type <> '')::text[] AS types,
+       coalesce((SELECT e.position FROM events e WHERE e.tenant_id = $1 ORDER BY e.position DESC LIMIT 1), 0)::bigint AS newest
 `
 
-// Hops through the index from one type to the next. The catalog would miss the types that have left it.
-func (q *Queries) ListStoredTypes(ctx context.Context, tenantID uuid.UUID) ([]string, error) {
-	rows, err := q.db.Query(ctx, listStoredTypes, tenantID)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	var items []string
-	for rows.Next() {
-		var type_ string
-		if err := rows.Scan(&type_); err != nil {
-			return nil, err
-		}
-		items = append(items, type_)
-	}
-	if err := rows.Err(); err != nil {
-		return nil, err
-	}
-	return items, nil
+type ListStoredTypesRow struct {
+	Types  []string
+	Newest int64
 }
 
-const listTypesOfSubject = `-- name: ListTypesOfSubject :many
+// Hops through the index from one type to the next. The catalog would miss the types that have left it.
+func (q *Queries) ListStoredTypes(ctx context.Context, tenantID uuid.UUID) (ListStoredTypesRow, error) {
+	row := q.db.QueryRow(ctx, listStoredTypes, tenantID)
+	var i ListStoredTypesRow
+	err := row.Scan(&i.Types, &i.Newest)
+	return i, err
+}
+
+const listTypesOfSubject = `-- name: ListTypesOfSubject :one
 WITH RECURSIVE hop AS (
     SELECT '' COLLATE "C" AS type
     UNION ALL
     SELECT (SELECT e.type || '' FROM events e WHERE e.tenant_id = $1 AND e.subject = $2 AND e.type || '' > hop.type ORDER BY 1 LIMIT 1)
     FROM hop WHERE hop.type IS NOT NULL
 )
-SELECT type::text FROM hop WHERE type <> ''
+SELECT ARRAY(SELECT type FROM hop WHERE type <> '')::text[] AS types,
+       coalesce((SELECT e.position FROM events e WHERE e.tenant_id = $1 ORDER BY e.position DESC LIMIT 1), 0)::bigint AS newest
 `
 
 type ListTypesOfSubjectParams struct {
@@ -256,24 +250,16 @@ type ListTypesOfSubjectParams struct {
 	Subject  string
 }
 
-func (q *Queries) ListTypesOfSubject(ctx context.Context, arg ListTypesOfSubjectParams) ([]string, error) {
-	rows, err := q.db.Query(ctx, listTypesOfSubject, arg.TenantID, arg.Subject)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	var items []string
-	for rows.Next() {
-		var type_ string
-		if err := rows.Scan(&type_); err != nil {
-			return nil, err
-		}
-		items = append(items, type_)
-	}
-	if err := rows.Err(); err != nil {
-		return nil, err
-	}
-	return items, nil
+type ListTypesOfSubjectRow struct {
+	Types  []string
+	Newest int64
+}
+
+func (q *Queries) ListTypesOfSubject(ctx context.Context, arg ListTypesOfSubjectParams) (ListTypesOfSubjectRow, error) {
+	row := q.db.QueryRow(ctx, listTypesOfSubject, arg.TenantID, arg.Subject)
+	var i ListTypesOfSubjectRow
+	err := row.Scan(&i.Types, &i.Newest)
+	return i, err
 }
 
 const newestPosition = `-- name: NewestPosition :one

@@ -116,7 +116,7 @@ func (s *Service) Get(ctx context.Context, who auth.Principal, id ID) (Diagnosis
 		return diagnosis, err
 	}
 	if found.Status == Pending || found.Status == Retrying {
-		types, err := s.Log.StoredTypes(ctx, who.TenantID, found.Subject, subscription.Patterns(one.backlogs[0].TypesEver))
+		types, _, err := s.Log.StoredTypes(ctx, who.TenantID, found.Subject, subscription.Patterns(one.backlogs[0].TypesEver))
 		if err != nil {
 			return diagnosis, err
 		}

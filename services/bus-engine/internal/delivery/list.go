@@ -45,16 +45,16 @@ func (s *Service) list(ctx context.Context, who auth.Principal, filter Filter, s
 	if q.backlogs, err = s.backlogs(ctx, who, filter.Consumer); err != nil {
 		return nil, err
 	}
+	if len(filter.Types) > 0 || filter.Subject != "" {
+		if q.types, q.last, err = s.Log.StoredTypes(ctx, who.TenantID, filter.Subject, filter.Types); err != nil {
+			return nil, err
+		}
+	}
 	if filter.EventID != nil {
 		if q.first, err = s.Log.Position(ctx, who.TenantID, *filter.EventID); err != nil {
 			return nil, pg.OrMissing(err, nil)
 		}
 		q.last = q.first
-	}
-	if len(filter.Types) > 0 || filter.Subject != "" {
-		if q.types, err = s.Log.StoredTypes(ctx, who.TenantID, filter.Subject, filter.Types); err != nil {
-			return nil, err
-		}
 	}
 	return s.run(ctx, q)
 }

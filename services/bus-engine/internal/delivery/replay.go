@@ -102,10 +102,10 @@ func (s *Service) replaySearch(ctx context.Context, row db.Subscription, matcher
 		position, err := s.Log.Position(ctx, row.TenantID, id)
 		return position, pg.OrMissing(err, apierr.Invalid(field, "must be the id of an event that this tenant still has, or a date"))
 	}
-	if request.To.event != nil {
+	// It ends at the newest event: what is published during the replay is delivered by itself.
+	wanted.Types, wanted.Last, err = s.Log.StoredTypes(ctx, row.TenantID, "", matcher.Types, request.Types)
+	if err == nil && request.To.event != nil {
 		wanted.Last, err = locate("to", *request.To.event)
-	} else { // What is published during the replay is delivered by itself.
-		wanted.Last, err = s.Store.NewestPosition(ctx, row.TenantID)
 	}
 	if err != nil {
 		return wanted, err
@@ -119,8 +119,7 @@ func (s *Service) replaySearch(ctx context.Context, row db.Subscription, matcher
 			return wanted, apierr.Invalid("to", "must not be an event that was published before from")
 		}
 	}
-	wanted.Types, err = s.Log.StoredTypes(ctx, row.TenantID, "", matcher.Types, request.Types)
-	return wanted, err
+	return wanted, nil
 }
 
 // nextToReplay moves the search past one chunk, and returns those of its events that pass the subscription's filter.

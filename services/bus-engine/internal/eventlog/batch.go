@@ -9,12 +9,11 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+	"github.com/tidwall/gjson"
 
 	"github.com/nicetry/engines/pkg/apierr"
 	"github.com/nicetry/engines/pkg/event"
 	"github.com/nicetry/engines/pkg/wire"
-
-	"github.com/tidwall/gjson"
 )
 
 // NewEvent is an event as its publisher sends it.

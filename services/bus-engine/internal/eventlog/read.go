@@ -121,7 +121,7 @@ func (l *Log) searchOf(ctx context.Context, tenantID uuid.UUID, filter Filter) (
 		return search, err
 	}
 	if len(filter.Types) > 0 || filter.Source != "" || filter.Subject != "" {
-		search.Types, err = l.StoredTypes(ctx, tenantID, filter.Subject, filter.Types)
+		search.Types, search.Last, err = l.StoredTypes(ctx, tenantID, filter.Subject, filter.Types)
 		search.Types = slices.DeleteFunc(search.Types, func(eventType string) bool { return filter.Source != "" && filter.Source != event.Owner(eventType) })
 	}
 	return search, err

@@ -10,10 +10,9 @@ import (
 	"github.com/google/uuid"
 	"github.com/jackc/pgx/v5"
 
+	"github.com/nicetry/engines/pkg/event"
 	"github.com/nicetry/engines/pkg/pg"
 	"github.com/nicetry/engines/services/bus-engine/internal/db"
-
-	"github.com/nicetry/engines/pkg/event"
 )
 
 // Search selects some of a tenant's events. Each filter has an index, so a page costs about what it returns.
@@ -44,18 +43,21 @@ type Hit struct {
 }
 
 // StoredTypes returns the types of the tenant's events, or of one subject's, that match every list of patterns that is
-// not empty. It is never nil.
-func (l *Log) StoredTypes(ctx context.Context, tenantID uuid.UUID, subject string, lists ...[]event.Pattern) (stored []string, err error) {
+// not empty. It is never nil. A search by them must end at newest: past it, it would skip the events of a new type.
+func (l *Log) StoredTypes(ctx context.Context, tenantID uuid.UUID, subject string, lists ...[]event.Pattern) (types []string, newest int64, err error) {
+	var stored db.ListStoredTypesRow
 	if subject == "" {
 		stored, err = l.store.ListStoredTypes(ctx, tenantID)
 	} else {
-		stored, err = l.store.ListTypesOfSubject(ctx, db.ListTypesOfSubjectParams{TenantID: tenantID, Subject: subject})
+		var own db.ListTypesOfSubjectRow
+		own, err = l.store.ListTypesOfSubject(ctx, db.ListTypesOfSubjectParams{TenantID: tenantID, Subject: subject})
+		stored = db.ListStoredTypesRow(own)
 	}
-	return slices.DeleteFunc(append([]string{}, stored...), func(eventType string) bool {
+	return slices.DeleteFunc(append([]string{}, stored.Types...), func(eventType string) bool {
 		return slices.ContainsFunc(lists, func(patterns []event.Pattern) bool {
 			return len(patterns) > 0 && !event.MatchesAny(patterns, eventType)
 		})
-	}), err
+	}), stored.Newest, err
 }
 
 // Find returns the search's first hits.

@@ -6,11 +6,10 @@ import (
 	"iter"
 
 	"github.com/google/uuid"
+	"github.com/jackc/pgx/v5"
 
 	"github.com/nicetry/engines/pkg/pg"
 	"github.com/nicetry/engines/services/bus-engine/internal/db"
-
-	"github.com/jackc/pgx/v5"
 )
 
 // spanSize is how many events share one summary of their times. See the table event_spans.

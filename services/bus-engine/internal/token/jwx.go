@@ -11,9 +11,8 @@ import (
 	"github.com/lestrrat-go/jwx/v2/jws"
 	"github.com/lestrrat-go/jwx/v2/jwt"
 
-	"github.com/nicetry/engines/pkg/wire"
-
 	"github.com/nicetry/engines/pkg/busclient"
+	"github.com/nicetry/engines/pkg/wire"
 )
 
 // This is the only file of the bus that uses jwx, whose version 2 is no longer maintained.

@@ -42,7 +42,7 @@ LATERAL (SELECT events.position, events.envelope FROM events WHERE tenant_id = @
 -- 0 if the tenant has no events.
 SELECT coalesce((SELECT position FROM events WHERE tenant_id = @tenant_id ORDER BY position DESC LIMIT 1), 0)::bigint;
 
--- name: ListStoredTypes :many
+-- name: ListStoredTypes :one
 -- Hops through the index from one type to the next. The catalog would miss the types that have left it.
 WITH RECURSIVE hop AS (
     SELECT '' COLLATE "C" AS type
@@ -50,16 +50,18 @@ WITH RECURSIVE hop AS (
     SELECT (SELECT e.type FROM events e WHERE e.tenant_id = @tenant_id AND e.type > hop.type ORDER BY e.type LIMIT 1)
     FROM hop WHERE hop.type IS NOT NULL
 )
-SELECT type::text FROM hop WHERE type <> '';
+SELECT ARRAY(SELECT type FROM hop WHERE type <> '')::text[] AS types,
+       coalesce((SELECT e.position FROM events e WHERE e.tenant_id = @tenant_id ORDER BY e.position DESC LIMIT 1), 0)::bigint AS newest;
 
--- name: ListTypesOfSubject :many
+-- name: ListTypesOfSubject :one
 WITH RECURSIVE hop AS (
     SELECT '' COLLATE "C" AS type
     UNION ALL
     SELECT (SELECT e.type || '' FROM events e WHERE e.tenant_id = @tenant_id AND e.subject = @subject AND e.type || '' > hop.type ORDER BY 1 LIMIT 1)
     FROM hop WHERE hop.type IS NOT NULL
 )
-SELECT type::text FROM hop WHERE type <> '';
+SELECT ARRAY(SELECT type FROM hop WHERE type <> '')::text[] AS types,
+       coalesce((SELECT e.position FROM events e WHERE e.tenant_id = @tenant_id ORDER BY e.position DESC LIMIT 1), 0)::bigint AS newest;
 
 -- name: CloseSpan :one
 -- Summarises the next run of events, if there are enough for one. The widest gaps are cut out of its times, so that a
