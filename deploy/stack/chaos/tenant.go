@@ -9,7 +9,6 @@ import (
 	"net/url"
 
 	"github.com/nicetry/engines/deploy/stack/rest"
-
 	"github.com/nicetry/engines/pkg/page"
 )
 

@@ -8,7 +8,8 @@
 //	POST /cards {"title":"$n"} => card=id  a call, and variables to take from its answer
 //
 // The right side of a capture is a gjson path, or "cursor" for the next page. $n is different in each
-// pass. A call that ends in (rows) covers rows in proportion to the data, and may grow with it.
+// pass. A call that ends in (rows) covers rows in proportion to the data, and may grow with it. It
+// also empties the caches, which slows the next calls, so such calls are best kept together.
 package sweep
 
 import (

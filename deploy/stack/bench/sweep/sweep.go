@@ -14,7 +14,6 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/nicetry/engines/deploy/stack/rest"
-
 	"github.com/nicetry/engines/pkg/page"
 )
 

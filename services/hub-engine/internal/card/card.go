@@ -11,14 +11,13 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/nicetry/engines/pkg/auth"
+	"github.com/nicetry/engines/pkg/pg"
 	"github.com/nicetry/engines/pkg/wire"
 	"github.com/nicetry/engines/pkg/worker"
 	"github.com/nicetry/engines/services/hub-engine/internal/board"
 	"github.com/nicetry/engines/services/hub-engine/internal/db"
 	"github.com/nicetry/engines/services/hub-engine/internal/form"
 	"github.com/nicetry/engines/services/hub-engine/internal/journal"
-
-	"github.com/nicetry/engines/pkg/pg"
 )
 
 // Service reads and changes cards.

@@ -6,14 +6,13 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/nicetry/engines/pkg/apierr"
+	"github.com/nicetry/engines/pkg/pg"
 	"github.com/nicetry/engines/pkg/wire"
 	"github.com/nicetry/engines/pkg/worker"
 	"github.com/nicetry/engines/services/hub-engine/internal/board"
 	"github.com/nicetry/engines/services/hub-engine/internal/db"
 	"github.com/nicetry/engines/services/hub-engine/internal/form"
 	"github.com/nicetry/engines/services/hub-engine/internal/journal"
-
-	"github.com/nicetry/engines/pkg/pg"
 )
 
 // NewCard is the body of a create.

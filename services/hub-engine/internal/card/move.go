@@ -9,12 +9,11 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/nicetry/engines/pkg/apierr"
+	"github.com/nicetry/engines/pkg/wire"
 	"github.com/nicetry/engines/services/hub-engine/internal/board"
 	"github.com/nicetry/engines/services/hub-engine/internal/db"
 	"github.com/nicetry/engines/services/hub-engine/internal/form"
 	"github.com/nicetry/engines/services/hub-engine/internal/journal"
-
-	"github.com/nicetry/engines/pkg/wire"
 )
 
 // Move is the body of a move. It names the stage in exactly one way.

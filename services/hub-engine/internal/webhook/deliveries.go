@@ -6,11 +6,10 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/nicetry/engines/pkg/engine"
 	"github.com/nicetry/engines/pkg/page"
 	"github.com/nicetry/engines/pkg/pg"
 	"github.com/nicetry/engines/services/hub-engine/internal/listing"
-
-	"github.com/nicetry/engines/pkg/engine"
 )
 
 const (
