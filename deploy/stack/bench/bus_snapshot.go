@@ -12,17 +12,23 @@ func (s *session) heldSnapshot(ctx context.Context) error {
 	return s.withRig(ctx, "bus", nil, func(r *rig) error {
 		// run carries load after load until the time is up, and returns the median rate of the last few.
 		run := func(label string, duration time.Duration) (float64, error) {
-			const last = 5
+			const last, load = 5, 30_000
 			var rates []float64
 			for end := time.Now().Add(duration); time.Now().Before(end) || len(rates) < last; {
-				tally, err := r.carry(ctx, single(30_000))
+				cost, err := s.measure(r.server, func() error {
+					tally, err := r.carry(ctx, single(load))
+					rates = append(rates, tally.PerSecond())
+					return err
+				})
 				if err != nil {
 					return 0, err
 				}
-				rates = append(rates, tally.PerSecond())
+				if len(rates)%last == 0 { // The driver's share shows how the machine's own speed drifts.
+					s.printf("  %-7s %6.0f/s  %s\n", label, rates[len(rates)-1], cost.per(load))
+				}
 			}
 			rate := percentile(rates[len(rates)-last:], 50)
-			s.printf("  %-7s %6.0f/s at the end of %d events\n", label, rate, 30_000*len(rates))
+			s.printf("  %-7s %6.0f/s at the end of %d events\n", label, rate, load*len(rates))
 			return rate, nil
 		}
 
