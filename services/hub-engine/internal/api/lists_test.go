@@ -51,12 +51,13 @@ func TestCardLists(t *testing.T) {
 			}
 		},
 		"search": func(t *testing.T, c *tenant) {
-			for _, title := range []string{"Peña", "100%", "a_b", `a\b`, "AXB", "Juan Carlos Ruiz", "pizza", "jazz", "fizzß", "buzz!"} {
+			for _, title := range []string{"Peña", "100%", "a_b", `a\b`, "AXB", "Juan Carlos Ruiz", "pizza", "jazz", "fizzß", "buzz!", "李明🔥"} {
 				c.deal(obj{"title": title})
 			}
 			c.finds("/cards", "title", map[string]string{
 				"q=PENA": "Peña", "q=" + url.QueryEscape(" pen\u0303"): "Peña", "q=%25": "100%", "q=a_b": "a_b", "q=%5C": `a\b`, "q=áxb": "AXB", "q=zzz": "",
 				"q=ruiz+juan": "Juan Carlos Ruiz", "q=juan+x": "", "q=zz": "buzz! fizzß jazz pizza", "q=z!": "buzz!", "q=00": "100%", "q=x": "AXB", "q=zz+ja": "jazz", "q=z+carlos": "Juan Carlos Ruiz",
+				"q=🔥": "李明🔥", "q=李明": "李明🔥", "q=明李": "", "q=w": "",
 			})
 		},
 		"the time window": func(t *testing.T, c *tenant) {

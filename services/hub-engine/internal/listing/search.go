@@ -41,7 +41,8 @@ func (q Query) Search(texts ...string) Query {
 				// An index of trigrams finds two characters by trying all that can follow them.
 				conditions, patterns = append(conditions, "search ~ ?"), append(patterns, word+"[a-z0-9 ]")
 			case word != "": // It has no trigram, so LIKE would only tempt the planner to read the whole index.
-				conditions, patterns = append(conditions, "strpos(search, ?) > 0"), append(patterns, word)
+				conditions = append(conditions, "strpos(search, ?) > 0 AND string_to_array(search, NULL) @> string_to_array(?, NULL)")
+				patterns = append(patterns, word, word)
 			}
 		}
 		if len(conditions) > 0 {

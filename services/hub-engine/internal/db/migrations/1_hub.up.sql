@@ -1,6 +1,7 @@
 -- Every key starts with the tenant, and every reference includes it, so no row can point into another tenant.
 -- An id begins with its row's created_at (see package rowid), so an index that ends in id is in order of creation.
--- A `search` column is the row's searchable text, without case or accents.
+-- A `search` column is the row's searchable text, without case or accents. Its index has its trigrams and, for the
+-- words that have none (one letter, a symbol, an emoji), its characters.
 
 CREATE EXTENSION IF NOT EXISTS pg_trgm WITH SCHEMA public;
 
@@ -104,7 +105,7 @@ CREATE TABLE companies (
     email      text,
     notes      text,
     tags       text[] NOT NULL,
-    search     text NOT NULL,
+    search     text COLLATE "C" NOT NULL,
     created_by text,
     updated_by text,
     created_at timestamptz NOT NULL,
@@ -112,7 +113,7 @@ CREATE TABLE companies (
     PRIMARY KEY (tenant_id, id)
 );
 -- Every search reads a GIN index's pending list whole, so each is kept short.
-CREATE INDEX ON companies USING gin (search gin_trgm_ops) WITH (gin_pending_list_limit = 1024);
+CREATE INDEX ON companies USING gin (search gin_trgm_ops, string_to_array(search, NULL)) WITH (gin_pending_list_limit = 1024);
 CREATE INDEX ON companies USING gin (tags) WITH (gin_pending_list_limit = 256) WHERE tags <> '{}';
 
 CREATE TABLE contacts (
@@ -127,7 +128,7 @@ CREATE TABLE contacts (
     identities jsonb NOT NULL,
     phone_key  text,
     email_key  text,
-    search     text NOT NULL,
+    search     text COLLATE "C" NOT NULL,
     created_by text,
     updated_by text,
     created_at timestamptz NOT NULL,
@@ -138,7 +139,7 @@ CREATE TABLE contacts (
 CREATE INDEX ON contacts (tenant_id, phone_key, id) WHERE phone_key IS NOT NULL;
 CREATE INDEX ON contacts (tenant_id, email_key, id) WHERE email_key IS NOT NULL;
 CREATE INDEX ON contacts (tenant_id, company_id, id) WHERE company_id IS NOT NULL;
-CREATE INDEX ON contacts USING gin (search gin_trgm_ops) WITH (gin_pending_list_limit = 1024);
+CREATE INDEX ON contacts USING gin (search gin_trgm_ops, string_to_array(search, NULL)) WITH (gin_pending_list_limit = 1024);
 CREATE INDEX ON contacts USING gin (tags) WITH (gin_pending_list_limit = 256) WHERE tags <> '{}';
 
 -- The unique index of contacts.identities.
@@ -180,7 +181,7 @@ CREATE TABLE cards (
     expected_close_date date,
     lost_reason_code    text,
     fields              jsonb NOT NULL,
-    search              text NOT NULL,
+    search              text COLLATE "C" NOT NULL,
     created_by          text,
     updated_by          text,
     created_at          timestamptz NOT NULL,
@@ -207,7 +208,7 @@ CREATE INDEX ON cards (tenant_id, expected_close_date, id, stage_id);
 CREATE INDEX ON cards (tenant_id, last_contact_at, id, stage_id);
 CREATE INDEX ON cards USING gist (tstzrange(least(start_date, due_date), greatest(start_date, due_date), '[]'))
     WHERE start_date IS NOT NULL OR due_date IS NOT NULL;
-CREATE INDEX ON cards USING gin (search gin_trgm_ops) WITH (gin_pending_list_limit = 1024);
+CREATE INDEX ON cards USING gin (search gin_trgm_ops, string_to_array(search, NULL)) WITH (gin_pending_list_limit = 1024);
 CREATE INDEX ON cards USING gin (tags) WITH (gin_pending_list_limit = 256) WHERE tags <> '{}';
 CREATE INDEX ON cards USING gin (fields jsonb_path_ops) WITH (gin_pending_list_limit = 256) WHERE fields <> '{}';
 
