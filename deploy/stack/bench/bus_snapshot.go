@@ -8,54 +8,44 @@ import (
 )
 
 // heldSnapshot keeps Postgres from removing any dead row, as a long report or a backup does, while the load goes on.
+// A snapshot holds back only its own database, so a second bus shows the usual rate at the same moment.
 func (s *session) heldSnapshot(ctx context.Context) error {
-	return s.withRig(ctx, "bus", nil, func(r *rig) error {
-		// run carries load after load until the time is up, and returns the median rate of the last few.
-		run := func(label string, duration time.Duration) (float64, error) {
-			const last, load = 5, 30_000
-			var rates []float64
-			for end := time.Now().Add(duration); time.Now().Before(end) || len(rates) < last; {
-				cost, err := s.measure(r.server, func() error {
-					tally, err := r.carry(ctx, single(load))
-					rates = append(rates, tally.PerSecond())
-					return err
-				})
-				if err != nil {
-					return 0, err
-				}
-				if len(rates)%last == 0 { // The driver's share shows how the machine's own speed drifts.
-					s.printf("  %-7s %6.0f/s  %s\n", label, rates[len(rates)-1], cost.per(load))
-				}
+	return s.withRig(ctx, "bus", nil, func(usual *rig) error {
+		return s.withRig(ctx, "bus", nil, func(loaded *rig) error {
+			holder, err := pgx.Connect(ctx, loaded.databaseURL)
+			if err != nil {
+				return err
 			}
-			rate := percentile(rates[len(rates)-last:], 50)
-			s.printf("  %-7s %6.0f/s at the end of %d events\n", label, rate, load*len(rates))
-			return rate, nil
-		}
-
-		before, err := run("before", 0)
-		if err != nil {
-			return err
-		}
-		holder, err := pgx.Connect(ctx, r.databaseURL)
-		if err != nil {
-			return err
-		}
-		defer holder.Close(ctx)
-		if _, err := holder.Exec(ctx, "BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT count(*) FROM bus.tenants"); err != nil {
-			return err
-		}
-		held, err := run("held", time.Duration(s.size(300))*time.Second)
-		if err != nil {
-			return err
-		}
-		if _, err := holder.Exec(ctx, "ROLLBACK"); err != nil {
-			return err
-		}
-		// Autovacuum looks at a database once a minute.
-		if _, err := run("after", 75*time.Second); err != nil {
-			return err
-		}
-		s.ratioAtLeast(map[string]float64{"held": held, "before": before}, "held", "before", 0.7)
-		return nil
+			defer holder.Close(ctx)
+			if _, err := holder.Exec(ctx, "BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT count(*) FROM bus.tenants"); err != nil {
+				return err
+			}
+			if err := s.loadThenCompare(ctx, "held", time.Duration(s.size(300))*time.Second, loaded, usual); err != nil {
+				return err
+			}
+			if _, err := holder.Exec(ctx, "ROLLBACK"); err != nil {
+				return err
+			}
+			// Autovacuum looks at a database once a minute.
+			return s.loadThenCompare(ctx, "released", 75*time.Second, loaded, usual)
+		})
 	})
+}
+
+// loadThenCompare keeps one bus at full load for that long, and then measures the two in turn.
+func (s *session) loadThenCompare(ctx context.Context, state string, duration time.Duration, loaded, usual *rig) error {
+	const events = 30_000
+	carried := 0
+	for end := time.Now().Add(duration); time.Now().Before(end); carried += events {
+		if _, err := loaded.carry(ctx, single(events)); err != nil {
+			return err
+		}
+	}
+	s.printf("  %s for %d events\n", state, carried)
+	names, rigs := []string{state, "usual"}, map[string]*rig{state: loaded, "usual": usual}
+	rates, err := interleave(s, names, func(name string) (float64, error) { return s.rateOn(ctx, rigs[name], name, single(events)) })
+	if err == nil {
+		s.ratioAtLeast(s.printRates(names, rates), state, "usual", 0.7)
+	}
+	return err
 }
