@@ -22,8 +22,8 @@ const (
 	// stallTime is how long a full window may take to turn over before its long lanes have to make room.
 	stallTime = 500 * time.Millisecond
 	// A read that finds a crowd of rows shows a steady flow. The next then waits a moment, to find more at once.
-	crowd      = 4
-	crowdPause = 4 * time.Millisecond
+	crowd      = 8
+	crowdPause = 10 * time.Millisecond
 )
 
 // share is how many jobs of each kind the owner may hold. The lock must be held.
