@@ -57,7 +57,7 @@ func TestCardLists(t *testing.T) {
 			c.finds("/cards", "title", map[string]string{
 				"q=PENA": "Peña", "q=" + url.QueryEscape(" pen\u0303"): "Peña", "q=%25": "100%", "q=a_b": "a_b", "q=%5C": `a\b`, "q=áxb": "AXB", "q=zzz": "",
 				"q=ruiz+juan": "Juan Carlos Ruiz", "q=juan+x": "", "q=zz": "buzz! fizzß jazz pizza", "q=z!": "buzz!", "q=00": "100%", "q=x": "AXB", "q=zz+ja": "jazz", "q=z+carlos": "Juan Carlos Ruiz",
-				"q=🔥": "李明🔥", "q=李明": "李明🔥", "q=明李": "", "q=w": "",
+				"q=🔥": "李明🔥", "q=李明": "李明🔥", "q=明李": "", "q=w": "", "q=🔥+李": "李明🔥", "q=a+x": "AXB", "q=x+w": "",
 			})
 		},
 		"the time window": func(t *testing.T, c *tenant) {

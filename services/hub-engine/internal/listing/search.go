@@ -33,6 +33,7 @@ func (q Query) Search(texts ...string) Query {
 		}
 		slices.SortStableFunc(words, func(a, b string) int { return len(b) - len(a) })
 		var conditions []string
+		var characters strings.Builder
 		for i, word := range words {
 			switch {
 			case utf8.RuneCountInString(word) > 2 && strings.ContainsFunc(word, isWordCharacter):
@@ -41,9 +42,13 @@ func (q Query) Search(texts ...string) Query {
 				// An index of trigrams finds two characters by trying all that can follow them.
 				conditions, patterns = append(conditions, "search ~ ?"), append(patterns, word+"[a-z0-9 ]")
 			case word != "": // It has no trigram, so LIKE would only tempt the planner to read the whole index.
-				conditions = append(conditions, "strpos(search, ?) > 0 AND string_to_array(search, NULL) @> string_to_array(?, NULL)")
-				patterns = append(patterns, word, word)
+				conditions, patterns = append(conditions, "strpos(search, ?) > 0"), append(patterns, word)
+				characters.WriteString(word)
 			}
+		}
+		if characters.Len() > 0 { // One condition lends the index to all those words, since each would split the row's text again.
+			conditions = append(conditions, "string_to_array(search, NULL) @> string_to_array(?, NULL)")
+			patterns = append(patterns, characters.String())
 		}
 		if len(conditions) > 0 {
 			alternatives = append(alternatives, strings.Join(conditions, " AND "))
