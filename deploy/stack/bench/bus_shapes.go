@@ -27,7 +27,7 @@ func (s *session) report(ctx context.Context, r *rig, label string, shape traffi
 		return err
 	})
 	if err == nil {
-		s.printf("  %-16s %6.0f/s  %s\n", label, tally.PerSecond(), cost.per(shape.Events))
+		s.printf("  %-16s %6.0f/s  %s; %d repeats\n", label, tally.PerSecond(), cost.per(shape.Events), tally.Repeats)
 	}
 	if len(tally.Latencies) > 0 {
 		s.printf("  %-16s %s\n", "", describeLatencies(tally.Latencies))

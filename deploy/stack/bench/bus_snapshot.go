@@ -43,7 +43,10 @@ func (s *session) loadThenCompare(ctx context.Context, state string, duration ti
 	}
 	s.printf("  %s for %d events\n", state, carried)
 	names, rigs := []string{state, "usual"}, map[string]*rig{state: loaded, "usual": usual}
-	rates, err := interleave(s, names, func(name string) (float64, error) { return s.rateOn(ctx, rigs[name], name, single(events)) })
+	rates, err := interleave(s, names, func(name string) (float64, error) {
+		tally, err := s.report(ctx, rigs[name], name, single(events))
+		return tally.PerSecond(), err
+	})
 	if err == nil {
 		s.ratioAtLeast(s.printRates(names, rates), state, "usual", 0.7)
 	}

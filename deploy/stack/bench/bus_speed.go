@@ -24,25 +24,13 @@ func throughput(batch, events int, timesRiver float64) func(*session, context.Co
 	}
 }
 
-// rate is one run on a new server.
-func (s *session) rate(ctx context.Context, name string, shape traffic.Shape) (rate float64, err error) {
-	err = s.withRig(ctx, name, nil, func(r *rig) (err error) {
-		rate, err = s.rateOn(ctx, r, name, shape)
-		return err
-	})
-	return rate, err
-}
-
-// rateOn is the events a second, from the first publish to the last receipt.
-func (s *session) rateOn(ctx context.Context, r *rig, label string, shape traffic.Shape) (float64, error) {
+// rate is one run on a new server: events a second, from the first publish to the last receipt.
+func (s *session) rate(ctx context.Context, name string, shape traffic.Shape) (float64, error) {
 	var tally traffic.Tally
-	cost, err := s.measure(r.server, func() (err error) {
-		tally, err = r.carry(ctx, shape)
+	err := s.withRig(ctx, name, nil, func(r *rig) (err error) {
+		tally, err = s.report(ctx, r, name, shape)
 		return err
 	})
-	if err == nil {
-		s.printf("  %-8s %6.0f/s  %s; %d repeats\n", label, tally.PerSecond(), cost.per(shape.Events), tally.Repeats)
-	}
 	return tally.PerSecond(), err
 }
 
@@ -66,7 +54,7 @@ func (s *session) singleSubject(ctx context.Context) error {
 			cost, err := s.measure(r.server, func() error { return r.drain(ctx, stream) })
 			if err == nil {
 				rate = float64(events) / cost.wall.Seconds()
-				s.printf("  %-8s %6.0f/s  %s\n", name, rate, cost.per(events))
+				s.printf("  %-16s %6.0f/s  %s\n", name, rate, cost.per(events))
 			}
 			return err
 		})
